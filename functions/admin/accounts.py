@@ -13,7 +13,7 @@ from shared.apps import requested_base_url
 from shared.billing.account import Account
 from shared.billing.money import usd_text
 from shared.billing.periods import iso, minute_of
-from shared.billing.standing import Meter, Standing
+from shared.billing.standing import Quota, Standing
 from shared.operations import accounts
 from shared.operations.actor import Actor
 from shared.operations.sign_in import end_all_sessions, issue_link
@@ -54,14 +54,14 @@ class WindowView(BaseModel):
     resets_at: str
 
     @classmethod
-    def of(cls, meter: Meter) -> Self:
-        show = usd_text if meter.unit == "usd" else str
+    def of(cls, quota: Quota) -> Self:
+        show = usd_text if quota.unit == "usd" else str
         return cls(
-            label=meter.label,
-            unit=meter.unit,
-            limit=show(meter.limit),
-            used=show(meter.used),
-            resets_at=iso(meter.ends * 60),
+            label=quota.label,
+            unit=quota.unit,
+            limit=show(quota.limit),
+            used=show(quota.used),
+            resets_at=iso(quota.ends * 60),
         )
 
 
@@ -97,7 +97,7 @@ class AccountView(BaseModel):
             overflow=terms.overflow,
             plan=standing.active.subscription.plan if standing.active else None,
             plan_ends_at=iso(terms.subscription.ends * 60) if terms.subscription else None,
-            windows=[WindowView.of(meter) for _, meter in standing.windows()],
+            windows=[WindowView.of(quota) for _, quota in standing.windows()],
         )
 
 

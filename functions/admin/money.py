@@ -17,7 +17,7 @@ from shared.operations.actor import Actor
 from shared.operations.credits import Kind, post_credit
 from shared.operations.typed import parse_period
 from shared.store.accounts import Accounts
-from shared.store.grants import Grants, PlanGrant
+from shared.store.grants import PlanGrant, PlanGrants
 from shared.store.ledger import Ledger
 
 router = APIRouter(prefix="/accounts/{account_id}", tags=["credits and plans"])
@@ -147,7 +147,7 @@ def list_grants(
     actor: Operator, account: NamedAccount, after: AfterRevision = None, limit: Limit = 100
 ) -> Page[GrantView]:
     """Newest first."""
-    grants = Grants(actor.table).of_account(account.id)
+    grants = PlanGrants(actor.table).of_account(account.id)
     unseen = (grant for grant in grants if after is None or grant.revision < after)
     page, rest = first_page(unseen, limit, lambda grant: str(grant.revision))
     return Page(data=list(map(GrantView.of, page)), next=rest)

@@ -53,7 +53,7 @@ def subscribe(
     return Subscription(plan, current.starts, ends, current.windows_start)
 
 
-class Terms(Struct, frozen=True, omit_defaults=True):
+class AccountTerms(Struct, frozen=True, omit_defaults=True):
     """All that only an operator or the customer changes. Each change raises the account's revision."""
 
     name: str
@@ -113,7 +113,7 @@ class Hold(Struct, frozen=True, array_like=True):
 
 class Account(Struct, frozen=True):
     id: str
-    terms: Terms
+    terms: AccountTerms
     revision: int = 0
     sequence: int = 0  # how many holds were ever placed
     balance_nanos: int = 0  # settled; negative in debt
@@ -152,9 +152,9 @@ class Account(Struct, frozen=True):
         return {request_id: hold for request_id, hold in self.holds.items() if hold.expires_at <= now}
 
     def spent_counters(self, minute: int) -> list[str]:
-        """The counters that a write in `minute` may remove, however old this image is.
+        """The counters that a write in `minute` may remove, however old this snapshot is.
 
-        No hold names a rate counter. Any other must have ended by this image's own minute, or a
+        No hold names a rate counter. Any other must have ended by this snapshot's own minute, or a
         slower instance could since have placed a hold on it.
         """
         ended = [

@@ -30,7 +30,7 @@ class Usage(Struct, frozen=True, omit_defaults=True):
 
 
 @dataclass(frozen=True, slots=True)
-class Demand:
+class Estimate:
     """What a request may use, as far as can be told before it runs."""
 
     input_tokens: int  # an upper estimate
@@ -59,7 +59,7 @@ def cost_nanos(price: Price, usage: Usage) -> int:
 
 
 @dataclass(frozen=True, slots=True)
-class Quote:
+class WorstCost:
     """A request's worst cost as a straight line over its output limit, in `per`-ths of a nano-dollar."""
 
     fixed: int
@@ -77,9 +77,9 @@ class Quote:
         return min(at_most, spare // self.per_token) if self.per_token else at_most
 
 
-def quote(price: Price, demand: Demand) -> Quote:
+def quote(price: Price, estimate: Estimate) -> WorstCost:
     """Prices every token at the dearest rate that it could meet: providers write to their caches unasked."""
-    tiers = _rates_up_to(price, demand.input_tokens)
+    tiers = _rates_up_to(price, estimate.input_tokens)
     input_rate = max(
         rate or Decimal(0)
         for rates in tiers
@@ -87,18 +87,18 @@ def quote(price: Price, demand: Demand) -> Quote:
             rates.input,
             rates.cache_read,
             rates.cache_write,
-            rates.cache_write_1h if demand.caches_for_an_hour else None,
+            rates.cache_write_1h if estimate.caches_for_an_hour else None,
         )
     )
     output_rate = max(rates.output or Decimal(0) for rates in tiers)
     # A provider may serve the standard tier in place of a cheaper one.
     factors = [
-        factor for tier in demand.service_tiers if (factor := price.service_tiers.get(tier, Decimal(1))) > 1
+        factor for tier in estimate.service_tiers if (factor := price.service_tiers.get(tier, Decimal(1))) > 1
     ]
-    fixed, per = _scaled(demand.input_tokens * input_rate, factors)
-    per_token, _ = _scaled(demand.choices * output_rate, factors)
-    fees = demand.searches * to_nanos(price.web_search or Decimal(0))
-    return Quote(fixed + fees * per, per_token, per)
+    fixed, per = _scaled(estimate.input_tokens * input_rate, factors)
+    per_token, _ = _scaled(estimate.choices * output_rate, factors)
+    fees = estimate.searches * to_nanos(price.web_search or Decimal(0))
+    return WorstCost(fixed + fees * per, per_token, per)
 
 
 def _rates_up_to(price: Price, prompt_tokens: int) -> list[Rates]:

@@ -5,7 +5,7 @@ import math
 from shared.billing.account import Key
 from shared.billing.money import dollars
 from shared.billing.periods import iso
-from shared.billing.standing import Meter, Standing
+from shared.billing.standing import Quota, Standing
 from shared.errors import Code, GatewayError
 
 _RETRY_CONCURRENT_S = 2
@@ -33,7 +33,7 @@ def model_not_allowed(key: Key, alias: str) -> GatewayError:
     )
 
 
-def rate_limited(standing: Standing, rate: Meter) -> GatewayError:
+def rate_limited(standing: Standing, rate: Quota) -> GatewayError:
     return _until_reset(
         "rate_limited",
         f"This account's limit of {_requests(rate.limit)} a minute is used up.",
@@ -52,17 +52,17 @@ def held_by_running_requests(what: str) -> GatewayError:
     return GatewayError("concurrency_limit", message, retry_after_s=_RETRY_CONCURRENT_S)
 
 
-def window_exhausted(standing: Standing, window: Meter) -> GatewayError:
+def window_exhausted(standing: Standing, window: Quota) -> GatewayError:
     message = f"The plan's {window.label.lower()} limit of {_limit(window)} is used up."
     return _until_reset("window_exhausted", message, standing, window)
 
 
-def model_limit_reached(standing: Standing, allowance: Meter) -> GatewayError:
+def model_limit_reached(standing: Standing, allowance: Quota) -> GatewayError:
     message = f"The plan's allowance of {_limit(allowance)} for {allowance.label} is used up."
     return _until_reset("model_limit_reached", message, standing, allowance)
 
 
-def cap_exceeded(cap: Meter, needed_nanos: int) -> GatewayError:
+def cap_exceeded(cap: Quota, needed_nanos: int) -> GatewayError:
     return GatewayError(
         "monthly_spend_cap_exceeded",
         f"This key has spent {dollars(cap.used)} of its monthly cap of {dollars(cap.limit)}, and this "
@@ -82,7 +82,7 @@ def insufficient_credits(standing: Standing, needed_nanos: int) -> GatewayError:
     return GatewayError("insufficient_credits", f"{message} {_top_up(standing)}")
 
 
-def empty_wallet(standing: Standing, alias: str, overflows: Meter | None) -> GatewayError:
+def empty_wallet(standing: Standing, alias: str, overflows: Quota | None) -> GatewayError:
     if overflows:
         message = f"The plan's limit ({overflows.label}) is used up until {iso(overflows.ends * 60)}"
         return GatewayError(
@@ -96,15 +96,15 @@ def empty_wallet(standing: Standing, alias: str, overflows: Meter | None) -> Gat
     )
 
 
-def _until_reset(code: Code, message: str, standing: Standing, meter: Meter) -> GatewayError:
-    resets = meter.ends * 60
+def _until_reset(code: Code, message: str, standing: Standing, quota: Quota) -> GatewayError:
+    resets = quota.ends * 60
     return GatewayError(
         code, f"{message} It resets at {iso(resets)}.", retry_after_s=math.ceil(resets - standing.now)
     )
 
 
-def _limit(meter: Meter) -> str:
-    return dollars(meter.limit) if meter.unit == "usd" else _requests(meter.limit)
+def _limit(quota: Quota) -> str:
+    return dollars(quota.limit) if quota.unit == "usd" else _requests(quota.limit)
 
 
 def _requests(count: int) -> str:

@@ -19,7 +19,7 @@ WINDOW_LABELS: dict[WindowType, str] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Meter:
+class Quota:
     """A counter against its limit. Amounts are nano-dollars or requests, as `unit` says."""
 
     counter: str
@@ -85,38 +85,38 @@ class Standing:
         balance = self.account.balance_nanos
         return key.allows(alias) and (balance > 0 or (balance == 0 and self.plan_covers(alias)))
 
-    def windows(self) -> list[tuple[Window, Meter]]:
+    def windows(self) -> list[tuple[Window, Quota]]:
         if self.active is None:
             return []
         start = self.active.subscription.windows_start
         return [(window, self._window(window, start)) for window in self.active.plan.windows]
 
-    def allowance(self, alias: str) -> Meter | None:
+    def allowance(self, alias: str) -> Quota | None:
         if self.active is None or (limit := self.active.plan.model_limits.get(alias)) is None:
             return None
         ends = period_end(self.active.subscription.starts, self.active.plan.period, self.minute)
-        return self._meter(counter_name("model", alias, ends), alias, "usd", to_nanos(limit), ends)
+        return self._quota(counter_name("model", alias, ends), alias, "usd", to_nanos(limit), ends)
 
-    def cap(self, key: Key) -> Meter | None:
+    def cap(self, key: Key) -> Quota | None:
         if key.monthly_cap_nanos is None:
             return None
         ends = month_end(self.minute)
-        return self._meter(counter_name("key", key.id, ends), key.name, "usd", key.monthly_cap_nanos, ends)
+        return self._quota(counter_name("key", key.id, ends), key.name, "usd", key.monthly_cap_nanos, ends)
 
-    def rate(self, subject: str) -> Meter:
+    def rate(self, subject: str) -> Quota:
         ends = self.minute + 1
         counter = counter_name("rate", subject, ends)
         count = self.account.committed(counter)
-        return Meter(counter, subject, "requests", self.rpm, count, count, ends)
+        return Quota(counter, subject, "requests", self.rpm, count, count, ends)
 
-    def _window(self, window: Window, start: int) -> Meter:
+    def _window(self, window: Window, start: int) -> Quota:
         ends = (
             self.session_ends if window.type == "session_5h" else period_end(start, window.type, self.minute)
         )
         limit = to_nanos(window.limit) if window.unit == "usd" else int(window.limit)
         counter = counter_name(window.unit, window.type, ends)
-        return self._meter(counter, WINDOW_LABELS[window.type], window.unit, limit, ends)
+        return self._quota(counter, WINDOW_LABELS[window.type], window.unit, limit, ends)
 
-    def _meter(self, counter: str, label: str, unit: Unit, limit: int, ends: int) -> Meter:
+    def _quota(self, counter: str, label: str, unit: Unit, limit: int, ends: int) -> Quota:
         account = self.account
-        return Meter(counter, label, unit, limit, account.used(counter), account.committed(counter), ends)
+        return Quota(counter, label, unit, limit, account.used(counter), account.committed(counter), ends)

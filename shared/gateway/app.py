@@ -8,7 +8,7 @@ from starlette.routing import Route
 
 from shared.apps import new_app
 from shared.errors import GatewayError
-from shared.gateway.exchange import Exchange
+from shared.gateway.context import RequestContext
 from shared.gateway.gateway import Endpoint, Gateway
 
 
@@ -32,8 +32,8 @@ def _route(method: str, path: str, endpoint: Endpoint) -> Route:
     return route
 
 
-async def _refuse(exchange: Exchange) -> None:
-    method, path = exchange.incoming.scope["method"], exchange.incoming.path
+async def _refuse(context: RequestContext) -> None:
+    method, path = context.incoming.scope["method"], context.incoming.path
     if path.startswith("/v1/v1/"):
         advice = "Anthropic's SDKs add /v1 themselves, so take it off the base URL."
     elif not path.startswith("/v1/"):

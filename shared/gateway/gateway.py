@@ -14,11 +14,11 @@ from shared.billing.periods import minute_of
 from shared.catalog.schema import Catalog
 from shared.deployment import Deployment
 from shared.errors import GatewayError
-from shared.gateway.cashier import Caller, Cashier
-from shared.gateway.exchange import Exchange
+from shared.gateway.billing import Billing, Caller
+from shared.gateway.context import RequestContext
 from shared.gateway.incoming import Incoming
 from shared.gateway.monitor import Monitor
-from shared.gateway.reply import BrokenBody, Reply
+from shared.gateway.response_writer import BrokenBody, ResponseWriter
 from shared.store.ledger import Ledger
 from shared.store.table import StoreUnavailable
 from shared.wire.errors import ErrorShape, anthropic_error, openai_error
@@ -36,7 +36,7 @@ class Gateway:
     def __init__(self, deployment: Deployment) -> None:
         self.deployment = deployment
         self.monitor = Monitor()
-        self.cashier = Cashier(deployment.table, deployment.clock, self.monitor.abandoned)
+        self.billing = Billing(deployment.table, deployment.clock, self.monitor.abandoned)
         self._ledger = Ledger(deployment.table)
         self._threads = ThreadPoolExecutor(_STORE_THREADS, "store")
         self._noted: tuple[int, Counter[str]] = (0, Counter())  # a minute, and its notes by account
@@ -49,54 +49,56 @@ class Gateway:
         catalogs = self.deployment.catalogs
         return catalogs.cached() or await self.in_thread(catalogs.read)
 
-    async def authenticate(self, exchange: Exchange) -> Caller:
-        secret = exchange.incoming.secret
-        known = self.cashier.known(secret)
-        caller = exchange.caller = known or await self.in_thread(self.cashier.identify, secret)
-        exchange.name(new_request_id(self.deployment.clock(), caller.key.account_id))
-        return known or await self.in_thread(self.cashier.check, caller)
+    async def authenticate(self, context: RequestContext) -> Caller:
+        secret = context.incoming.secret
+        known = self.billing.known(secret)
+        caller = context.caller = known or await self.in_thread(self.billing.identify, secret)
+        context.name(new_request_id(self.deployment.clock(), caller.key.account_id))
+        return known or await self.in_thread(self.billing.check, caller)
 
-    async def serve(self, exchange: Exchange, handle: Callable[[Exchange], Awaitable[None]]) -> None:
+    async def serve(
+        self, context: RequestContext, handle: Callable[[RequestContext], Awaitable[None]]
+    ) -> None:
         """The one place where an exception becomes a response."""
-        exchange.name(new_request_id(self.deployment.clock()))
-        exchange.reply.headers |= exchange.incoming.echoed
+        context.name(new_request_id(self.deployment.clock()))
+        context.response.headers |= context.incoming.echoed
         try:
-            if error := await self._error_of(exchange, handle):
-                await exchange.fail(error)
-                await self._note_refusal(exchange, error)
+            if error := await self._error_of(context, handle):
+                await context.fail(error)
+                await self._note_refusal(context, error)
         finally:
-            self.monitor.request(exchange)
+            self.monitor.request(context)
 
     async def _error_of(
-        self, exchange: Exchange, handle: Callable[[Exchange], Awaitable[None]]
+        self, context: RequestContext, handle: Callable[[RequestContext], Awaitable[None]]
     ) -> GatewayError | None:
         try:
-            await handle(exchange)
+            await handle(context)
         except GatewayError as error:
             return error
         except StoreUnavailable as failure:
-            self.monitor.store_failed(exchange.request_id, failure)
+            self.monitor.store_failed(context.request_id, failure)
             message = "The gateway cannot reach its accounts, so nothing was sent to the model. Try again."
             return GatewayError("admission_error", message)
         except BrokenBody:
             raise
         except Exception as fault:  # noqa: BLE001 - logged, and answered with a 500
-            return self.monitor.fault(exchange.request_id, fault)
+            return self.monitor.fault(context.request_id, fault)
         return None
 
-    async def _note_refusal(self, exchange: Exchange, error: GatewayError) -> None:
+    async def _note_refusal(self, context: RequestContext, error: GatewayError) -> None:
         """So that an operator can find by its id a request that has no ledger entry."""
-        if exchange.caller is None or exchange.entry or error.code == "admission_error":
+        if context.caller is None or context.entry or error.code == "admission_error":
             return
-        key = exchange.caller.key
+        key = context.caller.key
         if self._may_note(key.account_id):
             refusal = Refusal(
-                exchange.request_id, key.id, exchange.endpoint, error.status, error.code, exchange.alias
+                context.request_id, key.id, context.endpoint, error.status, error.code, context.alias
             )
             try:
                 await self.in_thread(self._ledger.note_refusal, key.account_id, refusal)
             except StoreUnavailable as failure:
-                self.monitor.store_failed(exchange.request_id, failure)
+                self.monitor.store_failed(context.request_id, failure)
 
     def _may_note(self, account_id: str) -> bool:
         minute = minute_of(self.deployment.clock())
@@ -116,7 +118,7 @@ class Endpoint:
         self,
         gateway: Gateway,
         name: str,
-        handle: Callable[[Exchange], Awaitable[None]],
+        handle: Callable[[RequestContext], Awaitable[None]],
         shape: ErrorShape | None = None,
     ) -> None:
         self._gateway = gateway
@@ -127,4 +129,6 @@ class Endpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         incoming = Incoming(scope, receive)
         shape = self._shape or (anthropic_error if incoming.speaks_anthropic else openai_error)
-        await self._gateway.serve(Exchange(self._name, incoming, Reply(send), shape), self._handle)
+        await self._gateway.serve(
+            RequestContext(self._name, incoming, ResponseWriter(send), shape), self._handle
+        )

@@ -7,9 +7,9 @@ import msgspec
 from shared.billing.account import Key
 from shared.billing.money import to_usd
 from shared.billing.periods import iso
-from shared.billing.standing import Meter, Standing
+from shared.billing.standing import Quota, Standing
 from shared.catalog.schema import Catalog, Model, Window
-from shared.gateway.exchange import Exchange
+from shared.gateway.context import RequestContext
 from shared.gateway.gateway import Gateway
 from shared.gateway.routes import routes_for
 from shared.wire.chat import CHAT, COMPLETIONS
@@ -29,28 +29,28 @@ class Listings:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
 
-    async def models(self, exchange: Exchange) -> None:
-        key, standing = await self._look(exchange)
+    async def models(self, context: RequestContext) -> None:
+        key, standing = await self._look(context)
         catalog = standing.catalog
         models = {
             alias: model for alias, model in catalog.active_models.items() if standing.can_call(key, alias)
         }
         listing = (
-            _anthropic_list(models) if exchange.incoming.speaks_anthropic else _openai_list(catalog, models)
+            _anthropic_list(models) if context.incoming.speaks_anthropic else _openai_list(catalog, models)
         )
-        await exchange.reply.end(_encode(listing))
+        await context.response.end(_encode(listing))
 
-    async def usage(self, exchange: Exchange) -> None:
-        await exchange.reply.end(_encode(_usage(*await self._look(exchange))))
+    async def usage(self, context: RequestContext) -> None:
+        await context.response.end(_encode(_usage(*await self._look(context))))
 
-    async def prices(self, exchange: Exchange) -> None:
+    async def prices(self, context: RequestContext) -> None:
         catalog = await self._gateway.catalog()
-        await exchange.reply.end(_encode({"models": [_priced(*each) for each in catalog.models.items()]}))
+        await context.response.end(_encode({"models": [_priced(*each) for each in catalog.models.items()]}))
 
-    async def _look(self, exchange: Exchange) -> tuple[Key, Standing]:
+    async def _look(self, context: RequestContext) -> tuple[Key, Standing]:
         gateway = self._gateway
-        caller = await gateway.authenticate(exchange)
-        return await gateway.in_thread(gateway.cashier.look, caller, await gateway.catalog())
+        caller = await gateway.authenticate(context)
+        return await gateway.in_thread(gateway.billing.read_standing, caller, await gateway.catalog())
 
 
 def _openai_list(catalog: Catalog, models: dict[str, Model]) -> Json:
@@ -71,10 +71,12 @@ def _openai_list(catalog: Catalog, models: dict[str, Model]) -> Json:
 
 
 def _endpoints(catalog: Catalog, model: Model) -> Json:
-    spoken = {wire: [each for _, each in routes_for(catalog, model, wire)] for wire in _WIRES}
+    spoken = {
+        api_format: [each for _, each in routes_for(catalog, model, api_format)] for api_format in _WIRES
+    }
     return {
-        "endpoints": [wire.name for wire in _WIRES if spoken[wire]],
-        "native_endpoints": [wire.name for wire in _WIRES if wire in spoken[wire]],
+        "endpoints": [api_format.name for api_format in _WIRES if spoken[api_format]],
+        "native_endpoints": [api_format.name for api_format in _WIRES if api_format in spoken[api_format]],
     }
 
 
@@ -133,13 +135,13 @@ def _usage(key: Key, standing: Standing) -> Json:
     }
 
 
-def _window(window: Window, meter: Meter) -> Json:
-    amounts = {"limit": meter.limit, "used": meter.used, "remaining": max(0, meter.limit - meter.used)}
+def _window(window: Window, quota: Quota) -> Json:
+    amounts = {"limit": quota.limit, "used": quota.used, "remaining": max(0, quota.limit - quota.used)}
     return {
         "type": window.type,
-        "label": meter.label,
-        "unit": meter.unit,
-        **{name: to_usd(amount) if meter.unit == "usd" else amount for name, amount in amounts.items()},
-        "percentUsed": Decimal(min(10_000, 10_000 * meter.used // meter.limit)) / 100,
-        "resetsAt": iso(meter.ends * 60),
+        "label": quota.label,
+        "unit": quota.unit,
+        **{name: to_usd(amount) if quota.unit == "usd" else amount for name, amount in amounts.items()},
+        "percentUsed": Decimal(min(10_000, 10_000 * quota.used // quota.limit)) / 100,
+        "resetsAt": iso(quota.ends * 60),
     }

@@ -11,7 +11,7 @@ from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 from shared.billing.ledger import Entry
 from shared.billing.money import usd_text
 from shared.errors import GatewayError
-from shared.gateway.exchange import Exchange
+from shared.gateway.context import RequestContext
 
 NAMESPACE = "TokensGateway"
 
@@ -23,19 +23,19 @@ class Monitor:
         # Metrics, and so alarms, ride on these lines. No setting may silence them.
         self._logger.setLevel("INFO")
 
-    def request(self, exchange: Exchange) -> None:
-        error, entry, caller = exchange.error, exchange.entry, exchange.caller
+    def request(self, context: RequestContext) -> None:
+        error, entry, caller = context.error, context.entry, context.caller
         status = error.status if error else 200
         fields = {
-            "request_id": exchange.request_id,
-            "endpoint": exchange.endpoint,
+            "request_id": context.request_id,
+            "endpoint": context.endpoint,
             "account_id": caller and caller.key.account_id,
             "key_id": caller and caller.key.id,
-            "model": exchange.alias,
+            "model": context.alias,
             "status": status,
             "error_code": error and error.code,
-            "duration_ms": exchange.duration_ms,
-            "attempts": msgspec.to_builtins(exchange.attempts) or None,
+            "duration_ms": context.duration_ms,
+            "attempts": msgspec.to_builtins(context.attempts) or None,
         }
         if entry:
             fields |= {
@@ -47,7 +47,7 @@ class Monitor:
         metrics = self._metrics(
             Requests=1,
             Errors=status >= 500,
-            ProviderAuthErrors=sum(each.error_code == "upstream_auth_error" for each in exchange.attempts),
+            ProviderAuthErrors=sum(each.error_code == "upstream_auth_error" for each in context.attempts),
             UsageAboveHold=entry is not None and entry.above_hold,
         )
         self._logger.info("request", extra=fields | metrics)

@@ -74,7 +74,7 @@ class TranslatingRelay(Relay):
 
     def ending(self, usage: Usage) -> bytes:
         """Agents compact by the usage that they are told, so an estimate is passed on as a report."""
-        report = [] if self._source.tally.final else self._source.missing_report(usage)
+        report = [] if self._source.usage_meter.final else self._source.missing_report(usage)
         events = [*chain.from_iterable(map(self._translator.feed, report)), *self._translator.finish()]
         return b"".join(map(self._target.frame, events)) + self._target.terminator
 

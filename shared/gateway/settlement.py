@@ -24,7 +24,7 @@ class Settlement:
         """Before the answer ends: the caller's next request needs this one's slot and funds."""
         try:
             async with asyncio.timeout_at(self._deadline):
-                self._account = await self._gateway.in_thread(self._gateway.cashier.settle, self._entry)
+                self._account = await self._gateway.in_thread(self._gateway.billing.settle, self._entry)
             self._failure = None
         except Exception as failure:  # noqa: BLE001 - `conclude` logs the charge, whatever kept it from the store
             self._failure = failure
@@ -41,12 +41,12 @@ class Settlement:
         finally:
             if self._failure:
                 self._gateway.monitor.unsettled(self._entry, self._failure)
-        await self._tidy()
+        await self._release_expired()
 
-    async def _tidy(self) -> None:
+    async def _release_expired(self) -> None:
         gateway = self._gateway
         if self._account and self._account.expired_holds(gateway.deployment.clock()):
             try:
-                await gateway.in_thread(gateway.cashier.tidy, self._account)
+                await gateway.in_thread(gateway.billing.release_expired, self._account)
             except StoreUnavailable as failure:
                 gateway.monitor.store_failed(self._entry.request_id, failure)

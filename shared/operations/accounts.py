@@ -4,14 +4,14 @@ from typing import TypedDict, Unpack
 
 from msgspec.structs import replace
 
-from shared.billing.account import MAX_CONCURRENCY, Account, Terms
+from shared.billing.account import MAX_CONCURRENCY, Account, AccountTerms
 from shared.billing.ids import new_account_id
 from shared.operations.actor import Actor
 from shared.operations.errors import Conflict, Invalid
 from shared.operations.plans import extended
 from shared.operations.sign_in import end_all_sessions
 from shared.operations.typed import parse_email, parse_reference, parse_text
-from shared.store.accounts import Accounts, Amendment, NoSuchAccount
+from shared.store.accounts import AccountChange, Accounts, NoSuchAccount
 from shared.store.directory import Directory, Opening
 
 MAX_RPM = 1_000_000
@@ -41,7 +41,7 @@ def create_account(
     """`plan` is granted for one period. With a `reference`, a repeat returns the account made first."""
     accounts, directory = Accounts(actor.table), Directory(actor.table)
     given = _checked(Changes(name=name, email=email, rpm=rpm, concurrency=concurrency))
-    account = Account(new_account_id(), replace(Terms(name, actor.now()), **given))
+    account = Account(new_account_id(), replace(AccountTerms(name, actor.now()), **given))
     terms = account.terms
     writes = actor.record("account.create", account.id, **given, plan=plan)
     if plan is not None:
@@ -70,11 +70,11 @@ def update_account(actor: Actor, account_id: str, **changes: Unpack[Changes]) ->
     if "email" in changes and changes["email"] != accounts.read(account_id).terms.email:
         end_all_sessions(actor.deployment, account_id)  # or a return to the old address would revive them
 
-    def change(account: Account) -> Amendment | None:
+    def change(account: Account) -> AccountChange | None:
         terms = replace(account.terms, **changes)
         if terms == account.terms:
             return None
-        return Amendment(
+        return AccountChange(
             terms, writes=[*Directory(actor.table).writes(account_id, account.terms, terms), *record]
         )
 

@@ -12,7 +12,7 @@ from shared.billing.account import Account, Key
 from shared.billing.ledger import Entry, Refusal
 from shared.billing.money import to_usd
 from shared.billing.periods import minute_of
-from shared.billing.standing import Meter, Standing
+from shared.billing.standing import Quota, Standing
 from shared.deployment import Deployment
 from shared.mail import Mail, MailNotSent
 from shared.operations.wording import day_text, money, percent_used, time_text, use_of
@@ -101,18 +101,18 @@ def _plan_limits(standing: Standing) -> Iterator[Alert]:
     if standing.active is None:
         return
     plan = standing.active.plan
-    limits = [(f"{meter.label.lower()} limit", meter) for _, meter in standing.windows()]
+    limits = [(f"{quota.label.lower()} limit", quota) for _, quota in standing.windows()]
     allowances = filter(None, map(standing.allowance, plan.model_limits))
-    limits += [(f"allowance for {meter.label}", meter) for meter in allowances]
+    limits += [(f"allowance for {quota.label}", quota) for quota in allowances]
     then = "your wallet pays" if standing.account.terms.overflow else "requests are refused"
-    for what, meter in limits:
-        if level := _level(meter):
+    for what, quota in limits:
+        if level := _level(quota):
             yield Alert(
-                f"{meter.counter}:{level}",
-                meter.ends,
+                f"{quota.counter}:{level}",
+                quota.ends,
                 f"You have used {level}% of your {what}",
-                f"You have used {use_of(meter)} of the {plan.name} plan's {what}. While it is full, {then}. "
-                f"It resets on {time_text(meter.ends * 60)}.",
+                f"You have used {use_of(quota)} of the {plan.name} plan's {what}. While it is full, {then}. "
+                f"It resets on {time_text(quota.ends * 60)}.",
             )
 
 
@@ -142,9 +142,9 @@ def _low_balance(ledger: Ledger, account: Account) -> Iterator[Alert]:
         yield Alert(f"wallet:{top_ups[0].revision}", None, f"Your balance is low: {balance}", text)
 
 
-def _level(meter: Meter) -> int:
+def _level(quota: Quota) -> int:
     """The highest that it has reached. One that it passed on the way needs no mail of its own."""
-    return max((level for level in LEVELS if percent_used(meter) >= level), default=0)
+    return max((level for level in LEVELS if percent_used(quota) >= level), default=0)
 
 
 def _send_once(deployment: Deployment, standing: Standing, alert: Alert) -> None:

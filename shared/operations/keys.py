@@ -11,7 +11,7 @@ from shared.billing.periods import iso, month_end
 from shared.operations.actor import Actor
 from shared.operations.errors import Conflict, Invalid, NotFound
 from shared.operations.typed import parse_choice, parse_text
-from shared.store.accounts import Accounts, Amendment
+from shared.store.accounts import AccountChange, Accounts
 from shared.store.keys import Keys, digest_of, hint_of, new_secret
 
 MAX_KEYS = 200  # that still work
@@ -56,12 +56,12 @@ def create_key(
     keys = Keys(actor.table)
     record = actor.record("key.create", account_id, key_id=key.id, name=key.name)
 
-    def change(account: Account) -> Amendment | None:
+    def change(account: Account) -> AccountChange | None:
         others = list_keys(actor, account_id)
         if any(other.id == key.id for other in others):
             return None
         forgotten = [write for old in _make_room(account, others, key) for write in keys.removals(old)]
-        return Amendment(writes=[*keys.writes(key), *forgotten, *record])
+        return AccountChange(writes=[*keys.writes(key), *forgotten, *record])
 
     Accounts(actor.table).amend(account_id, change)
     return IssuedKey(key, secret)
@@ -72,14 +72,14 @@ def rotate_key(actor: Actor, account_id: str, key_id: str) -> IssuedKey:
     secret = new_secret()
     record = actor.record("key.rotate", account_id, key_id=key_id)
 
-    def change(_: Account) -> Amendment | None:
+    def change(_: Account) -> AccountChange | None:
         key = _read(actor, account_id, key_id)
         if key.digest == digest_of(secret):
             return None
         if not key.works(actor.now()):
             raise Conflict(f"The key '{key.name}' is revoked or expired. Create a new key.")
         rotated = replace(key, digest=digest_of(secret), hint=hint_of(secret))
-        return Amendment(writes=[*Keys(actor.table).writes(rotated), *record])
+        return AccountChange(writes=[*Keys(actor.table).writes(rotated), *record])
 
     Accounts(actor.table).amend(account_id, change)
     return IssuedKey(_read(actor, account_id, key_id), secret)
@@ -88,11 +88,13 @@ def rotate_key(actor: Actor, account_id: str, key_id: str) -> IssuedKey:
 def revoke_key(actor: Actor, account_id: str, key_id: str) -> Key:
     record = actor.record("key.revoke", account_id, key_id=key_id)
 
-    def change(_: Account) -> Amendment | None:
+    def change(_: Account) -> AccountChange | None:
         key = _read(actor, account_id, key_id)
         if key.revoked_at is not None:
             return None
-        return Amendment(writes=[*Keys(actor.table).writes(replace(key, revoked_at=actor.now())), *record])
+        return AccountChange(
+            writes=[*Keys(actor.table).writes(replace(key, revoked_at=actor.now())), *record]
+        )
 
     Accounts(actor.table).amend(account_id, change)
     return _read(actor, account_id, key_id)

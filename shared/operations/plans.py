@@ -2,14 +2,14 @@
 
 from msgspec.structs import replace
 
-from shared.billing.account import Account, Terms, subscribe
+from shared.billing.account import Account, AccountTerms, subscribe
 from shared.billing.money import to_nanos
 from shared.operations.actor import Actor
 from shared.operations.errors import Conflict, Invalid
 from shared.operations.typed import parse_choice, parse_reference
-from shared.store.accounts import Accounts, Amendment
+from shared.store.accounts import AccountChange, Accounts
 from shared.store.directory import Directory
-from shared.store.grants import Grants, PlanGrant
+from shared.store.grants import PlanGrant, PlanGrants
 from shared.store.table import Item
 
 _MAX_YEARS_AHEAD = 100
@@ -21,15 +21,15 @@ def grant_plan(actor: Actor, account_id: str, plan: str, periods: int, reference
     reference = parse_reference(reference)
     if not 1 <= periods <= MAX_PERIODS:
         raise Invalid(f"The number of periods must be from 1 to {MAX_PERIODS:,}.", "periods")
-    grants = Grants(actor.table)
+    grants = PlanGrants(actor.table)
     record = actor.record("plan.grant", account_id, plan=plan, periods=periods, reference=reference)
 
-    def change(account: Account) -> Amendment | None:
+    def change(account: Account) -> AccountChange | None:
         if grants.find(account_id, reference):
             return None
         terms, writes = extended(actor, account, plan, periods, reference, account.revision + 1)
         listed = Directory(actor.table).writes(account_id, account.terms, terms)
-        return Amendment(terms, writes=[*writes, *listed, *record])
+        return AccountChange(terms, writes=[*writes, *listed, *record])
 
     Accounts(actor.table).amend(account_id, change)
     grant = grants.find(account_id, reference)
@@ -46,12 +46,12 @@ def end_plan(actor: Actor, account_id: str) -> None:
     ending = accounts.read(account_id).terms.subscription
     record = actor.record("plan.end", account_id, plan=ending.plan if ending else None)
 
-    def change(account: Account) -> Amendment | None:
+    def change(account: Account) -> AccountChange | None:
         # A plan that was granted since is not the one that the operator meant.
         if ending is None or account.terms.subscription != ending:
             return None
         terms = replace(account.terms, subscription=None)
-        return Amendment(
+        return AccountChange(
             terms, writes=[*Directory(actor.table).writes(account_id, account.terms, terms), *record]
         )
 
@@ -60,7 +60,7 @@ def end_plan(actor: Actor, account_id: str) -> None:
 
 def extended(
     actor: Actor, account: Account, plan_id: str, periods: int, reference: str, revision: int
-) -> tuple[Terms, list[Item]]:
+) -> tuple[AccountTerms, list[Item]]:
     """The account's terms with the plan, and the writes that keep the grant."""
     plans = actor.deployment.catalogs.read().plans
     plan = plans[parse_choice(plan_id, plans, "plan", "plan")]
@@ -71,4 +71,4 @@ def extended(
         raise Invalid(f"A plan can run at most {_MAX_YEARS_AHEAD} years ahead.", "periods")
     price_nanos = None if plan.price is None else to_nanos(plan.price) * periods
     grant = PlanGrant(account.id, reference, plan_id, periods, granted.ends, now, revision, price_nanos)
-    return replace(account.terms, subscription=granted), Grants(actor.table).writes(grant)
+    return replace(account.terms, subscription=granted), PlanGrants(actor.table).writes(grant)

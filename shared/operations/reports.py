@@ -16,7 +16,7 @@ from shared.operations.actor import Actor
 from shared.operations.errors import Invalid
 from shared.store.accounts import Accounts
 from shared.store.directory import Directory
-from shared.store.grants import Grants
+from shared.store.grants import PlanGrants
 from shared.store.keys import Keys
 from shared.store.totals import AMOUNTS, DailyTotal, Totals
 
@@ -125,7 +125,7 @@ def _share(account_id: str, total: DailyTotal) -> Share:
 
 
 def _sales(actor: Actor, question: Question, account_id: str) -> Iterator[Share]:
-    for grant in Grants(actor.table).of_account(account_id):
+    for grant in PlanGrants(actor.table).of_account(account_id):
         day = datetime.fromtimestamp(grant.at, UTC).date()
         if day < question.first:
             return

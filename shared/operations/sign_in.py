@@ -11,7 +11,7 @@ from shared.deployment import Deployment
 from shared.mail import Mail, Mailer, MailNotSent
 from shared.store.accounts import Accounts
 from shared.store.directory import Directory
-from shared.store.sign_ins import Pass, SignIns
+from shared.store.sign_ins import Access, SignIns
 from shared.store.table import Item
 
 LINK_S = 15 * 60
@@ -93,13 +93,13 @@ def end_all_sessions(deployment: Deployment, account_id: str, also: Sequence[Ite
 
 def _issue(deployment: Deployment, account: Account, base_url: str, also: Sequence[Item] = ()) -> SignInLink:
     sign_ins = SignIns(deployment.table)
-    access = Pass(account.id, account.terms.email, deployment.clock() + LINK_S, sign_ins.epoch(account.id))
+    access = Access(account.id, account.terms.email, deployment.clock() + LINK_S, sign_ins.epoch(account.id))
     token = sign_ins.new_link(access, also)
     # In the query, because access logs keep paths.
     return SignInLink(f"{base_url.rstrip('/')}/dashboard/sign-in?token={token}", access.expires_at)
 
 
-def _admitted(deployment: Deployment, access: Pass | None) -> Account | None:
+def _admitted(deployment: Deployment, access: Access | None) -> Account | None:
     if access is None or access.expires_at <= deployment.clock():
         return None
     account = Accounts(deployment.table).read(access.account_id)

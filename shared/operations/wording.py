@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 from shared.billing.money import to_usd
-from shared.billing.standing import Meter
+from shared.billing.standing import Quota
 
 _SIGNS = {"USD": "$", "BDT": "৳", "EUR": "€", "GBP": "£"}
 
@@ -18,15 +18,15 @@ def money(amount: Decimal, currency: str = "USD", *, exact: bool = False) -> str
     return f"{'-' if amount < 0 else ''}{sign}{whole}.{fraction.rstrip('0'):0<2}"
 
 
-def use_of(meter: Meter) -> str:
-    if meter.unit == "requests":
-        return f"{meter.used:,} of {meter.limit:,} requests"
-    return f"{money(to_usd(meter.used))} of {money(to_usd(meter.limit))}"
+def use_of(quota: Quota) -> str:
+    if quota.unit == "requests":
+        return f"{quota.used:,} of {quota.limit:,} requests"
+    return f"{money(to_usd(quota.used))} of {money(to_usd(quota.limit))}"
 
 
-def percent_used(meter: Meter) -> int:
+def percent_used(quota: Quota) -> int:
     """Rounded down, so that 100 means full."""
-    return min(100, meter.used * 100 // meter.limit)
+    return min(100, quota.used * 100 // quota.limit)
 
 
 def day_text(seconds: float) -> str:

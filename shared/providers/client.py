@@ -20,7 +20,7 @@ from shared.catalog.schema import Provider
 from shared.errors import GatewayError
 from shared.providers.credentials import Credentials
 from shared.wire.failures import ProviderFailure
-from shared.wire.format import Wire
+from shared.wire.format import ApiFormat
 from shared.wire.json import decode
 
 # Below the idle limits of load balancers and NAT gateways, which drop a connection without a word.
@@ -39,7 +39,7 @@ class Unreachable(GatewayError):
     """No connection was made, so the request cannot be the cause."""
 
 
-class Answer:
+class ProviderResponse:
     """A provider's response, whose body is still to be read. It must be closed."""
 
     def __init__(self, response: httpx.Response) -> None:
@@ -92,8 +92,10 @@ class Providers:
         self._timeouts = {"timeout": {"connect": connect_s, "read": silence_s}}
         self._pool: _Pool | None = None
 
-    async def call(self, provider: Provider, wire: Wire, body: bytes, headers: dict[str, str]) -> Answer:
-        url = provider.base_url.rstrip("/") + wire.path
+    async def call(
+        self, provider: Provider, api_format: ApiFormat, body: bytes, headers: dict[str, str]
+    ) -> ProviderResponse:
+        url = provider.base_url.rstrip("/") + api_format.path
         anthropic = "anthropic-version" in headers
         headers = (
             _HEADERS | headers | await self._credentials.headers(provider, url, body, anthropic=anthropic)
@@ -104,7 +106,7 @@ class Providers:
         if self._pool is None or self._pool.loop is not asyncio.get_running_loop():
             self._pool = _Pool()
         try:
-            return Answer(await self._pool.send(request))
+            return ProviderResponse(await self._pool.send(request))
         except _NETWORK_ERRORS as error:
             if _never_connected(error):
                 raise Unreachable(

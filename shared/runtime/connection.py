@@ -19,7 +19,7 @@ class Rejected(Exception):
     """Lambda answered with an error, such as the 410 for an invocation that has timed out."""
 
 
-class Reply:
+class RuntimeResponse:
     """Filled in by the parser."""
 
     def __init__(self) -> None:
@@ -47,7 +47,7 @@ class Connection:
         host, _, port = address.rpartition(":")
         return cls(address, *await asyncio.open_connection(host, int(port), limit=_READ_BYTES))
 
-    async def get(self, path: str) -> Reply:
+    async def get(self, path: str) -> RuntimeResponse:
         self._send(self._head(f"GET {path}", ()))
         return await self._reply()
 
@@ -81,8 +81,8 @@ class Connection:
         self._writer.write(self._unsent + data)
         self._unsent = b""
 
-    async def _reply(self) -> Reply:
-        reply = Reply()
+    async def _reply(self) -> RuntimeResponse:
+        reply = RuntimeResponse()
         parser = httptools.HttpResponseParser(reply)
         while not reply.complete:
             if not (received := await self._reader.read(_READ_BYTES)):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from shared.billing.account import Account, Hold, Terms
+from shared.billing.account import Account, AccountTerms, Hold
 from shared.store.documents import IS_ABSENT, checked, new_item, number, read_item, text
 from shared.store.table import ConditionFailed, Item, StoreBusy, Table
 from shared.store.update import ACCOUNT_PREFIX, ACCOUNT_SK, AccountUpdate
@@ -13,7 +13,7 @@ from shared.store.update import ACCOUNT_PREFIX, ACCOUNT_SK, AccountUpdate
 _NUMBERS = ("revision", "sequence", "balance_nanos", "free_nanos", "minute", "session_ends")
 _MAX_RACES = 100
 
-_decode_terms = msgspec.json.Decoder(Terms).decode
+_decode_terms = msgspec.json.Decoder(AccountTerms).decode
 _decode_hold = msgspec.json.Decoder(Hold).decode
 
 
@@ -22,10 +22,10 @@ class NoSuchAccount(LookupError):
 
 
 @dataclass(frozen=True, slots=True)
-class Amendment:
+class AccountChange:
     """A change to an account, and the writes that must land with it."""
 
-    terms: Terms | None = None
+    terms: AccountTerms | None = None
     wallet_nanos: int = 0
     counts: Mapping[str, int] = field(default_factory=dict)
     writes: Sequence[Item] = ()
@@ -41,7 +41,7 @@ class Accounts:
             raise NoSuchAccount(account_id)
         return account_from(item)
 
-    def create(self, account_id: str, terms: Terms, *also: Item) -> Account:
+    def create(self, account_id: str, terms: AccountTerms, *also: Item) -> Account:
         zeros = dict.fromkeys(_NUMBERS, number(0))
         item = new_item(
             ACCOUNT_PREFIX + account_id,
@@ -58,7 +58,7 @@ class Accounts:
             return self.read(account_id)
         return account_from(item)
 
-    def amend(self, account_id: str, change: Callable[[Account], Amendment | None]) -> None:
+    def amend(self, account_id: str, change: Callable[[Account], AccountChange | None]) -> None:
         """Applies what `change` makes of the account, as the next revision, or nothing if it returns None.
 
         Amendments take turns, so what `change` reads after the account still holds when it lands. It is
@@ -86,7 +86,7 @@ def account_from(item: Item) -> Account:
     )
 
 
-def _update(account: Account, amendment: Amendment) -> Item:
+def _update(account: Account, amendment: AccountChange) -> Item:
     update = AccountUpdate(account.id)
     update.require("turn", f"{update.path('revision')} = {update.value(account.revision)}")
     if 0 < -amendment.wallet_nanos <= account.free_nanos:

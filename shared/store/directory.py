@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from shared.billing.account import Terms
+from shared.billing.account import AccountTerms
 from shared.store.documents import Documents
 from shared.store.keys import digest_of
 from shared.store.table import Item, Table
@@ -65,7 +65,7 @@ class Directory:
     def claim(self, reference: str, opening: Opening) -> Item:
         return self._openings.write("references", reference, opening, if_absent=True)
 
-    def writes(self, account_id: str, old: Terms | None, new: Terms) -> list[Item]:
+    def writes(self, account_id: str, old: AccountTerms | None, new: AccountTerms) -> list[Item]:
         """What must change here when an account's terms do. A customer's own changes need nothing."""
         writes = []
         if old is None or (old.name, old.email) != (new.name, new.email):
@@ -91,6 +91,6 @@ def _mailbox(email: str) -> str:
     return digest_of(email.strip().lower())
 
 
-def _plan_end(account_id: str, terms: Terms | None) -> PlanEnd | None:
+def _plan_end(account_id: str, terms: AccountTerms | None) -> PlanEnd | None:
     granted = terms.subscription if terms else None
     return PlanEnd(account_id, granted.plan, granted.ends) if granted else None

@@ -20,7 +20,7 @@ class PlanGrant(Struct, frozen=True, omit_defaults=True):
     price_nanos: int | None = None  # for all its periods; None where the plan has no price
 
 
-class Grants:
+class PlanGrants:
     def __init__(self, table: Table) -> None:
         self._grants = Documents(table, LEDGER_PREFIX, PlanGrant)
 

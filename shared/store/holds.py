@@ -11,10 +11,10 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from shared.billing.account import Account, Hold
-from shared.billing.admission import Grant
+from shared.billing.admission import Approval
 from shared.billing.ledger import ABANDONED, Entry
-from shared.billing.standing import Meter, Standing
-from shared.store.accounts import Accounts, Amendment, account_from
+from shared.billing.standing import Quota, Standing
+from shared.store.accounts import AccountChange, Accounts, account_from
 from shared.store.documents import text
 from shared.store.ledger import Ledger
 from shared.store.table import ConditionFailed, Item, Table
@@ -23,7 +23,7 @@ from shared.store.update import AccountUpdate
 _MAX_PRUNED = 20  # an expression is at most 4 KB
 
 
-class Outdated(Exception):
+class StaleSnapshot(Exception):
     """The account was not as the decision assumed. `account` is how it was."""
 
     def __init__(self, account: Account) -> None:
@@ -44,19 +44,19 @@ class Holds:
         self._accounts = Accounts(table)
         self._ledger = Ledger(table)
 
-    def place(self, request_id: str, hold: Hold, grant: Grant) -> Account:
+    def place(self, request_id: str, hold: Hold, approval: Approval) -> Account:
         """One send, never repeated: a copy that landed after settlement would be charged again."""
-        standing = grant.standing
-        update = _counted(standing, grant.rate)
+        standing = approval.standing
+        update = _counted(standing, approval.rate)
         place = update.path("holds", request_id)
         update.require("not held yet", f"attribute_not_exists({place})")
         update.require("slot", f"size({update.path('holds')}) < {update.value(standing.concurrency)}")
-        _require_payer(update, grant)
-        if cap := grant.cap:
-            update.require_at_most("key cap", cap.counter, cap.limit - grant.needs_room(cap))
-        if grant.funds_below_nanos is not None:
-            _require_funds_below(update, grant.funds_below_nanos, grant.scarcest)
-        if grant.opens_session:
+        _require_payer(update, approval)
+        if cap := approval.cap:
+            update.require_at_most("key cap", cap.counter, cap.limit - approval.needs_room(cap))
+        if approval.funds_below_nanos is not None:
+            _require_funds_below(update, approval.funds_below_nanos, approval.scarcest)
+        if approval.opens_session:
             session = update.path("session_ends")
             update.require("session", f"{session} = {update.value(standing.account.session_ends)}")
             update.set(session, standing.session_ends)
@@ -68,7 +68,7 @@ class Holds:
             update.count(counter, amount)
         return self._send(standing.account.id, update)
 
-    def count(self, standing: Standing, rate: Meter) -> Account:
+    def count(self, standing: Standing, rate: Quota) -> Account:
         """Counts a request that holds nothing. After a lost reply it may count twice, which is safe."""
         update = _counted(standing, rate)
         return self._table.retrying(lambda: self._send(standing.account.id, update))
@@ -94,14 +94,14 @@ class Holds:
     def replay(self, entry: Entry) -> Entry:
         """Charges a request whose settlement failed, once however often it is called. Returns what stands."""
 
-        def charge_late(account: Account) -> Amendment | None:
+        def charge_late(account: Account) -> AccountChange | None:
             recorded = self._ledger.find(entry.request_id)
             if recorded is None or not recorded.abandoned or entry.abandoned:
                 return None
             if recorded.hold != entry.hold:
                 raise NeverHeld(entry.request_id)
             late = self._ledger.late_write(replace(entry, revision=account.revision + 1))
-            return Amendment(wallet_nanos=-entry.wallet_nanos, counts=entry.counts(), writes=[late])
+            return AccountChange(wallet_nanos=-entry.wallet_nanos, counts=entry.counts(), writes=[late])
 
         held = self._accounts.read(entry.account_id).holds.get(entry.request_id)
         if held == entry.hold:
@@ -127,7 +127,7 @@ class Holds:
             update.count(counter, amount - claims[counter])
         try:
             return self._table.retrying(lambda: self._send(entry.account_id, update))
-        except Outdated as already_ended:
+        except StaleSnapshot as already_ended:
             return already_ended.account
 
     def _send(self, account_id: str, update: AccountUpdate) -> Account:
@@ -139,13 +139,13 @@ class Holds:
                 ReturnValuesOnConditionCheckFailure="ALL_OLD",
             )
         except ConditionFailed as failure:
-            raise Outdated(
+            raise StaleSnapshot(
                 account_from(failure.item) if failure.item else self._accounts.read(account_id)
             ) from None
         return account_from(reply["Attributes"])
 
 
-def _counted(standing: Standing, rate: Meter) -> AccountUpdate:
+def _counted(standing: Standing, rate: Quota) -> AccountUpdate:
     """What every admission does: it checks the terms and the time, and counts against the minute."""
     account = standing.account
     update = AccountUpdate(account.id)
@@ -160,18 +160,18 @@ def _counted(standing: Standing, rate: Meter) -> AccountUpdate:
     return update
 
 
-def _require_payer(update: AccountUpdate, grant: Grant) -> None:
-    if not grant.from_wallet:
+def _require_payer(update: AccountUpdate, approval: Approval) -> None:
+    if not approval.from_wallet:
         update.require("no debt", f"{update.path('balance_nanos')} >= {update.value(0)}")
-        for meter in grant.paced_by:
-            update.require_at_most("window", meter.counter, meter.limit - grant.needs_room(meter))
+        for quota in approval.plan_quotas:
+            update.require_at_most("window", quota.counter, quota.limit - approval.needs_room(quota))
         return
-    update.require("funds", f"{update.path('free_nanos')} >= {update.value(grant.needs_free_nanos)}")
-    if full := grant.overflows:
+    update.require("funds", f"{update.path('free_nanos')} >= {update.value(approval.needs_free_nanos)}")
+    if full := approval.overflows:
         update.require_at_least("still full", full.counter, full.limit)
 
 
-def _require_funds_below(update: AccountUpdate, nanos: int, scarcest: Meter | None) -> None:
+def _require_funds_below(update: AccountUpdate, nanos: int, scarcest: Quota | None) -> None:
     if scarcest:
         update.require_at_least("still scarce", scarcest.counter, scarcest.limit - nanos + 1)
     else:

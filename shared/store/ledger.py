@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from shared.billing.account import Account
 from shared.billing.ids import account_of, first_request_id, time_of
 from shared.billing.ledger import Credit, Entry, Refusal
-from shared.store.accounts import Accounts, Amendment
+from shared.store.accounts import AccountChange, Accounts
 from shared.store.documents import Documents
 from shared.store.table import Item, Table
 
@@ -62,7 +62,7 @@ class Ledger:
         reference = f"reference#credit#{credit.reference}"
         standing = credit
 
-        def post(account: Account) -> Amendment | None:
+        def post(account: Account) -> AccountChange | None:
             nonlocal standing
             earlier = self._credits.get(account_id, reference)
             standing = earlier or replace(credit, revision=account.revision + 1)
@@ -72,7 +72,7 @@ class Ledger:
                 self._credits.write(account_id, sk, standing)
                 for sk in (reference, f"credit#{standing.revision:012}")
             ]
-            return Amendment(wallet_nanos=credit.nanos, writes=[*writes, *also(account)])
+            return AccountChange(wallet_nanos=credit.nanos, writes=[*writes, *also(account)])
 
         self._accounts.amend(account_id, post)
         return standing

@@ -12,7 +12,7 @@ from shared.store.table import ConditionFailed, Item, Table
 SIGN_IN_PREFIX = "SIGNIN#"
 
 
-class Pass(Struct, frozen=True, omit_defaults=True):
+class Access(Struct, frozen=True, omit_defaults=True):
     """What a link or a session gives access to."""
 
     account_id: str
@@ -24,22 +24,22 @@ class Pass(Struct, frozen=True, omit_defaults=True):
 class SignIns:
     def __init__(self, table: Table) -> None:
         self._table = table
-        self._passes = Documents(table, SIGN_IN_PREFIX, Pass)
+        self._passes = Documents(table, SIGN_IN_PREFIX, Access)
         self._uses = Documents(table, SIGN_IN_PREFIX, str)
         self._epochs = Documents(table, SIGN_IN_PREFIX, str)
 
-    def new_link(self, access: Pass, also: Sequence[Item]) -> str:
+    def new_link(self, access: Access, also: Sequence[Item]) -> str:
         token = secrets.token_urlsafe(32)
         link = self._passes.write(digest_of(token), "link", access, expires_at=access.expires_at)
         self._table.transact([link, *also])
         return token
 
-    def unused_link(self, token: str) -> Pass | None:
+    def unused_link(self, token: str) -> Access | None:
         digest = digest_of(token)
         access = self._passes.get(digest, "link")
         return access if access and self._uses.get(digest, "used") is None else None
 
-    def new_session(self, link_token: str, access: Pass) -> str | None:
+    def new_session(self, link_token: str, access: Access) -> str | None:
         """Uses the link up. Of all who try at once, one gets a session's token."""
         if not self.use_up(link_token, access.expires_at):
             return None
@@ -52,7 +52,7 @@ class SignIns:
         mine = secrets.token_hex(8)
         return self._uses.put_if_absent(digest_of(token), "used", mine, expires_at=remembered_until) == mine
 
-    def session(self, token: str) -> Pass | None:
+    def session(self, token: str) -> Access | None:
         return self._passes.get(digest_of(token), "session")
 
     def end_session(self, token: str) -> None:

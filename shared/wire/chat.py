@@ -7,7 +7,7 @@ from shared.billing.pricing import Usage
 from shared.catalog.schema import Format
 from shared.wire.chat_reading import cites_the_web, holds_error, usage_in
 from shared.wire.chat_stream import ChatStream
-from shared.wire.format import Fitting, Wire
+from shared.wire.format import ApiFormat, RouteOptions
 from shared.wire.json import Json, as_object, objects_in
 from shared.wire.request import positive_integer
 from shared.wire.usage import tiers_in
@@ -21,7 +21,7 @@ def takes_reasoning_parameters(model_id: str) -> bool:
     return _REASONING_MODEL.search(model_id) is not None
 
 
-class Chat(Wire):
+class Chat(ApiFormat):
     name: ClassVar[Format] = "chat"
     path = "/chat/completions"
     answer_field = "choices"
@@ -32,13 +32,13 @@ class Chat(Wire):
         """`best_of` pays for the choices that it discards."""
         return max(positive_integer(request, field) or 1 for field in ("n", "best_of"))
 
-    def fit(self, request: Json, fitting: Fitting) -> Json:
-        fitted = super().fit(request, fitting)
+    def fit(self, request: Json, options: RouteOptions) -> Json:
+        fitted = super().fit(request, options)
         if fitted.get("stream"):
             fitted["stream_options"] = as_object(fitted.get("stream_options")) | {"include_usage": True}
         if fitted.get("store"):
             fitted["store"] = False
-        if fitting.reasoning_parameters and self.name == "chat":
+        if options.reasoning_parameters and self.name == "chat":
             if "max_tokens" in fitted:
                 fitted["max_completion_tokens"] = fitted.pop("max_tokens")
             for field in ("temperature", "top_p"):

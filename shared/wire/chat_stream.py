@@ -13,8 +13,8 @@ from shared.wire.failures import ProviderFailure
 from shared.wire.format import Stream, under_alias
 from shared.wire.json import Json, as_object, decode, encode, objects_in
 from shared.wire.sse import unnamed
-from shared.wire.tally import Tally, characters_in
 from shared.wire.usage import chat_usage, tiers_in
+from shared.wire.usage_meter import UsageMeter, characters_in
 
 
 class _Function(Struct, gc=False):
@@ -58,8 +58,8 @@ _skim = msgspec.json.Decoder(_PlainChunk).decode
 class ChatStream(Stream):
     terminator = unnamed(b"[DONE]")
 
-    def __init__(self, request: Json, tally: Tally) -> None:
-        super().__init__(request, tally)
+    def __init__(self, request: Json, usage_meter: UsageMeter) -> None:
+        super().__init__(request, usage_meter)
         self._wants_usage = bool(as_object(request.get("stream_options")).get("include_usage"))
         self._owes_usage = self._wants_usage
         self._head: Json = {}  # what all chunks share, for those that we add
@@ -84,7 +84,7 @@ class ChatStream(Stream):
         if delta.tool_calls:
             self._calling.add(choice.index)
             written += sum(len(call.function.arguments or " ") for call in delta.tool_calls)
-        self.tally.wrote(written)
+        self.usage_meter.wrote(written)
         self._finished.setdefault(choice.index, False)
         return unnamed(data.replace(*self._renaming))
 
@@ -128,7 +128,7 @@ class ChatStream(Stream):
         usage = usage_in(chunk, self._tiers, cited=self._cited)
         if failed:
             self.ended, self.failure = True, ProviderFailure(error_in(chunk))
-            self.tally.report(usage if self.tally.pieces else None, final=True, failed=True)
+            self.usage_meter.report(usage if self.usage_meter.pieces else None, final=True, failed=True)
             return b""
         self._meter(usage)
         return self._present(chunk, data)
@@ -139,15 +139,15 @@ class ChatStream(Stream):
         Some providers pad every chunk with zeros, so zeros never replace an earlier report.
         """
         if usage and (usage.prompt or usage.output or not self._latest_usage):
-            self._latest_usage = usage, self.tally.pieces
+            self._latest_usage = usage, self.usage_meter.pieces
         if self._latest_usage:
             usage, pieces_then = self._latest_usage
-            self.tally.report(usage, final=self.complete and pieces_then == self.tally.pieces)
+            self.usage_meter.report(usage, final=self.complete and pieces_then == self.usage_meter.pieces)
 
     def _read_choice(self, choice: Json) -> None:
         index = choice["index"] if type(choice.get("index")) is int else 0
         delta = as_object(choice.get("delta"))
-        self.tally.wrote(characters_in(delta or choice))
+        self.usage_meter.wrote(characters_in(delta or choice))
         self._finished[index] = self._finished.get(index, False) or bool(choice.get("finish_reason"))
         self._cited = self._cited or cites_the_web(delta)
         if delta.get("tool_calls"):
@@ -162,7 +162,7 @@ class ChatStream(Stream):
         if not chunk.get("usage"):
             return self.frame(chunk)
         if self._wants_usage:
-            self._owes_usage = bool(chunk.get("choices")) and not self.tally.final
+            self._owes_usage = bool(chunk.get("choices")) and not self.usage_meter.final
             return self.frame(chunk)
         del chunk["usage"]
         return self.frame(chunk) if chunk.get("choices") else b""

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw
 
 from shared.billing.pricing import Usage
-from shared.wire.format import Wire
+from shared.wire.format import ApiFormat
 from shared.wire.json import Json, decode, encode
 from shared.wire.usage import has_counts, read_openai_usage
 
@@ -15,7 +15,7 @@ _fields = msgspec.json.Decoder(dict[str, Raw]).decode
 _items = msgspec.json.Decoder(list[dict[str, Raw]]).decode
 
 
-class Embeddings(Wire):
+class Embeddings(ApiFormat):
     name = "embeddings"
     path = "/embeddings"
     answer_field = "data"

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from shared.billing.pricing import Demand
+from shared.billing.pricing import Estimate
 from shared.catalog.schema import Model
-from shared.wire.format import Wire
+from shared.wire.format import ApiFormat
 from shared.wire.json import Json, as_object, encode, objects_in
-from shared.wire.tally import CHARACTERS_PER_TOKEN
 from shared.wire.usage import tiers_in
+from shared.wire.usage_meter import CHARACTERS_PER_TOKEN
 
 # Common lower-case letters and spaces merge into long tokens. Other bytes seldom do, and no tokenizer
 # needs more than one token for a byte. Runs of consonants show letters that make no words, such as DNA.
@@ -55,18 +55,18 @@ _KINDS: dict[str, Kind] = {
 }
 
 
-def demand_of(wire: Wire, request: Json, parts: list[Json], model: Model) -> Demand:
+def estimate_usage(api_format: ApiFormat, request: Json, parts: list[Json], model: Model) -> Estimate:
     text, attachments = _separate(request, parts)
     costs = _MOST_ON_4O_MINI if any("4o-mini" in route.model for route in model.routes) else _MOST
     # A small file can hold many pages, but no more than the model can read.
     attached = min(model.context_window, sum(costs[kind].of(data) for kind, data in attachments))
-    most = _most_tokens(text) + attached + _added_by_provider(wire, request)
-    limit = wire.output_limit(request)
-    return Demand(
+    most = _most_tokens(text) + attached + _added_by_provider(api_format, request)
+    limit = api_format.output_limit(request)
+    return Estimate(
         input_tokens=most,
         likely_input_tokens=min(most, _likely_tokens(len(text), attachments)),
-        output_limit=wire.default_limit() if limit is None else limit,
-        choices=wire.choices(request),
+        output_limit=api_format.default_limit() if limit is None else limit,
+        choices=api_format.choices(request),
         caches_for_an_hour=any(
             as_object(part["cache_control"]).get("ttl") == "1h"
             for part in (request, *parts)
@@ -128,8 +128,8 @@ def _attachments(parts: list[Json]) -> Iterator[tuple[Kind, Json, str | None]]:
             )
 
 
-def _added_by_provider(wire: Wire, request: Json) -> int:
-    if wire.name == "embeddings":
+def _added_by_provider(api_format: ApiFormat, request: Json) -> int:
+    if api_format.name == "embeddings":
         return 0
     tools = objects_in(request.get("tools"))
     built_in = sum(tool.get("type") not in (None, "function", "custom", "namespace") for tool in tools)

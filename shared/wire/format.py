@@ -12,7 +12,7 @@ from shared.wire.failures import ProviderFailure, unreadable
 from shared.wire.json import Json, as_object, decode, encode
 from shared.wire.request import positive_integer
 from shared.wire.sse import named
-from shared.wire.tally import Tally, characters_in
+from shared.wire.usage_meter import UsageMeter, characters_in
 
 # A provider may obey any of these in any format, and prefer it to the limit that was held.
 LIMIT_FIELDS = ("max_completion_tokens", "max_tokens", "max_output_tokens", "max_new_tokens", "n_predict")
@@ -21,7 +21,7 @@ _ACCOUNTS = ("usage", "usage_breakdown", "x_groq")
 
 
 @dataclass(frozen=True, slots=True)
-class Fitting:
+class RouteOptions:
     """What must change in a request before one route gets it."""
 
     model: str  # the provider's own id
@@ -38,9 +38,9 @@ class Stream(ABC):
 
     terminator: ClassVar[bytes] = b""
 
-    def __init__(self, request: Json, tally: Tally) -> None:
+    def __init__(self, request: Json, usage_meter: UsageMeter) -> None:
         self.alias: str = request["model"]
-        self.tally = tally
+        self.usage_meter = usage_meter
         self.ended = False  # nothing more is worth reading
         self.failure: ProviderFailure | None = None
 
@@ -73,7 +73,7 @@ class Stream(ABC):
         return named(event["type"].encode(), encode(event))
 
 
-class Wire(ABC):
+class ApiFormat(ABC):
     name: ClassVar[Format]
     path: ClassVar[str]  # below a base URL
     answer_field: ClassVar[str]  # every answer has it
@@ -96,13 +96,13 @@ class Wire(ABC):
         """How many times the output limit may be spent."""
         return 1
 
-    def fit(self, request: Json, fitting: Fitting) -> Json:
+    def fit(self, request: Json, options: RouteOptions) -> Json:
         """The provider's request. It has one limit at most, under one of the format's own names."""
         fitted = {name: value for name, value in request.items() if name not in LIMIT_FIELDS}
-        fitted["model"] = fitting.model
-        if fitting.output_limit:
+        fitted["model"] = options.model
+        if options.output_limit:
             used = (field for field in self.limit_fields if request.get(field) is not None)
-            fitted[next(used, self.limit_fields[-1])] = fitting.output_limit
+            fitted[next(used, self.limit_fields[-1])] = options.output_limit
         return fitted
 
     def read_answer(self, body: bytes | bytearray) -> Json:
@@ -114,10 +114,10 @@ class Wire(ABC):
             raise unreadable()
         return answer
 
-    def meter(self, answer: Json, tally: Tally) -> None:
-        tally.report(self._usage(answer), final=True)
-        if not tally.final:
-            tally.wrote(characters_in(answer[self.answer_field]))
+    def meter(self, answer: Json, usage_meter: UsageMeter) -> None:
+        usage_meter.report(self._usage(answer), final=True)
+        if not usage_meter.final:
+            usage_meter.wrote(characters_in(answer[self.answer_field]))
 
     def present(self, answer: Json, request: Json) -> Json:
         """A provider's answer as a caller of the same format gets it."""

@@ -7,11 +7,11 @@ from shared.billing.pricing import Usage
 from shared.errors import GatewayError
 from shared.wire.errors import anthropic_error
 from shared.wire.failures import ProviderFailure, unreadable
-from shared.wire.format import Fitting, Stream, Wire, for_caller, under_alias
+from shared.wire.format import ApiFormat, RouteOptions, Stream, for_caller, under_alias
 from shared.wire.json import Json, as_object, decode
 from shared.wire.sse import named
-from shared.wire.tally import Tally, characters_in
 from shared.wire.usage import has_counts, merge_usage, read_messages_usage
+from shared.wire.usage_meter import UsageMeter, characters_in
 
 DEFAULT_VERSION = "2023-06-01"
 MIN_THINKING_BUDGET = 1024
@@ -34,8 +34,8 @@ _skim = msgspec.json.Decoder(_BlockDelta).decode
 
 
 class MessagesStream(Stream):
-    def __init__(self, request: Json, tally: Tally) -> None:
-        super().__init__(request, tally)
+    def __init__(self, request: Json, usage_meter: UsageMeter) -> None:
+        super().__init__(request, usage_meter)
         self._usage: Json = {}
         self._started = False
         self._stopped = False
@@ -46,7 +46,7 @@ class MessagesStream(Stream):
             delta = _skim(data).delta
         except msgspec.DecodeError:
             return self._read_closely(name, data)
-        self.tally.wrote(len(delta.text or delta.thinking or delta.partial_json))
+        self.usage_meter.wrote(len(delta.text or delta.thinking or delta.partial_json))
         return named(b"content_block_delta", data)
 
     @property
@@ -76,7 +76,7 @@ class MessagesStream(Stream):
                 event["message"] = under_alias(event["message"], self.alias)
                 self._report(event["message"].get("usage"), final=False)
             case "content_block_start":
-                self.tally.wrote(characters_in(event.get("content_block")))
+                self.usage_meter.wrote(characters_in(event.get("content_block")))
             case "message_delta":
                 self._stopped = self._stopped or bool(as_object(event.get("delta")).get("stop_reason"))
                 usage = as_object(event.get("usage"))
@@ -89,10 +89,10 @@ class MessagesStream(Stream):
     def _report(self, usage: object, *, final: bool) -> None:
         self._usage = merge_usage(self._usage, usage)
         if has_counts(self._usage):
-            self.tally.report(read_messages_usage(self._usage), final=final or self.tally.final)
+            self.usage_meter.report(read_messages_usage(self._usage), final=final or self.usage_meter.final)
 
 
-class _Anthropic(Wire):
+class _Anthropic(ApiFormat):
     def error_body(self, error: GatewayError, request_id: str) -> Json:
         return anthropic_error(error, request_id)
 
@@ -114,9 +114,9 @@ class Messages(_Anthropic):
             raise GatewayError("invalid_request", message, param="max_tokens")
         return limit
 
-    def fit(self, request: Json, fitting: Fitting) -> Json:
+    def fit(self, request: Json, options: RouteOptions) -> Json:
         """A thinking budget must stay below a limit that we lowered."""
-        fitted = super().fit(request, fitting)
+        fitted = super().fit(request, options)
         limit, thinking = fitted["max_tokens"], as_object(request.get("thinking"))
         budget = thinking.get("budget_tokens")
         if type(budget) is int and limit <= budget and limit < request["max_tokens"]:

@@ -8,11 +8,11 @@ from shared.billing.pricing import Usage
 from shared.errors import GatewayError
 from shared.wire.errors import openai_error
 from shared.wire.failures import ProviderFailure
-from shared.wire.format import Fitting, Stream, Wire, for_caller, under_alias
+from shared.wire.format import ApiFormat, RouteOptions, Stream, for_caller, under_alias
 from shared.wire.json import Json, as_object, decode, objects_in
 from shared.wire.sse import named
-from shared.wire.tally import Tally
 from shared.wire.usage import has_counts, read_openai_usage, tiers_in
+from shared.wire.usage_meter import UsageMeter
 
 _ENCRYPTED_REASONING = "reasoning.encrypted_content"
 _TERMINAL = ("response.completed", "response.incomplete", "response.failed", "response.done")
@@ -33,8 +33,8 @@ _skim = msgspec.json.Decoder(_PlainEvent).decode
 
 
 class ResponsesStream(Stream):
-    def __init__(self, request: Json, tally: Tally) -> None:
-        super().__init__(request, tally)
+    def __init__(self, request: Json, usage_meter: UsageMeter) -> None:
+        super().__init__(request, usage_meter)
         self._response: Json = {"object": "response", "model": self.alias, "output": []}
         self._sequence = -1  # of the last event sent
         self._last: Json | None = None
@@ -46,7 +46,7 @@ class ResponsesStream(Stream):
         except msgspec.DecodeError:
             return self._read_closely(name, data)
         if isinstance(event.delta, str):
-            self.tally.wrote(len(event.delta))
+            self.usage_meter.wrote(len(event.delta))
         self._sequence = event.sequence_number or self._sequence + 1
         return named(event.type.encode(), data)
 
@@ -92,7 +92,7 @@ class ResponsesStream(Stream):
             self.failure, self._announced = ProviderFailure(event), True
             return b""
         if isinstance(event.get("delta"), str):
-            self.tally.wrote(len(event["delta"]))
+            self.usage_meter.wrote(len(event["delta"]))
         if not (response := as_object(event.get("response"))):
             return self.frame(event)
         event["response"] = under_alias(response, self.alias) | {"error": None}
@@ -101,21 +101,21 @@ class ResponsesStream(Stream):
         self.ended, self._last, self._response = True, event, event["response"]
         if event["type"] == "response.failed" or response.get("error"):
             self.failure = self.failure or ProviderFailure(response)
-        self.tally.report(_usage(response), final=True, failed=self.failure is not None)
+        self.usage_meter.report(_usage(response), final=True, failed=self.failure is not None)
         return b""
 
 
-class Responses(Wire):
+class Responses(ApiFormat):
     name = "responses"
     path = "/responses"
     answer_field = "output"
     limit_fields = ("max_output_tokens",)
     stream = ResponsesStream
 
-    def fit(self, request: Json, fitting: Fitting) -> Json:
-        fitted: Json = super().fit(request, fitting) | {"store": False}
+    def fit(self, request: Json, options: RouteOptions) -> Json:
+        fitted: Json = super().fit(request, options) | {"store": False}
         include = fitted.get("include") or []
-        reasons = fitting.reasons or fitting.reasoning_parameters
+        reasons = options.reasons or options.reasoning_parameters
         if reasons and isinstance(include, list) and _ENCRYPTED_REASONING not in include:
             fitted["include"] = [*include, _ENCRYPTED_REASONING]
         if any(map(_is_stored_reasoning, objects_in(fitted.get("input")))):

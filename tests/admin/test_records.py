@@ -11,7 +11,7 @@ from shared.billing.account import Hold
 from shared.billing.ids import new_request_id
 from shared.billing.ledger import Entry, Outcome
 from shared.operations import reports, requests
-from shared.store.accounts import Accounts, Amendment
+from shared.store.accounts import AccountChange, Accounts
 from shared.store.ledger import Ledger
 from tests.support.provider import PATIENCE_S
 from tests.support.unsettled import unsettled_entry
@@ -113,7 +113,7 @@ def test_a_replay_takes_only_the_entry_of_a_request_that_was_held(stack, admin, 
 
 
 def test_the_audit_reports_a_wallet_that_the_ledger_does_not_explain(stack, admin, customer):
-    Accounts(stack.table).amend(customer.account_id, lambda _: Amendment(wallet_nanos=10**9))
+    Accounts(stack.table).amend(customer.account_id, lambda _: AccountChange(wallet_nanos=10**9))
     audit = admin("GET", f"/accounts/{customer.account_id}/audit")
     assert audit["ok"] is False
     assert {"subject": "wallet", "unit": "usd", "ledger": "10", "account": "11", "difference": "1"} in audit[

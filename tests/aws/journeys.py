@@ -12,8 +12,8 @@ import msgspec
 from functions.totals import follow_ledger
 from shared.billing.ids import new_request_id
 from shared.billing.ledger import Outcome
-from shared.billing.pricing import Demand, Usage
-from shared.gateway.cashier import Cashier
+from shared.billing.pricing import Estimate, Usage
+from shared.gateway.billing import Billing
 from shared.mail import MailNotSent
 from shared.operations.accounts import create_account
 from shared.operations.actor import Actor
@@ -28,10 +28,10 @@ from tests.support.stack import ADMIN_KEY, HELLO
 
 def crashed_request(stack, customer, output_tokens=5):
     """Leaves an expired hold behind, and returns the entry that its request would have written."""
-    cashier, now = Cashier(stack.table, stack.clock), stack.clock()
-    caller, request_id = cashier.identify(customer.secret), new_request_id(now, customer.account_id)
-    admission = cashier.admit(
-        caller, request_id, stack.catalog, "test/chat", Demand(10, 10, output_tokens), now
+    billing, now = Billing(stack.table, stack.clock), stack.clock()
+    caller, request_id = billing.identify(customer.secret), new_request_id(now, customer.account_id)
+    admission = billing.admit(
+        caller, request_id, stack.catalog, "test/chat", Estimate(10, 10, output_tokens), now
     )
     stack.clock.advance(minutes=20)
     return admission.entry(Outcome("/v1/chat/completions", 200, Usage(input=10, output=output_tokens)))

@@ -75,8 +75,8 @@ def test_a_running_request_counts_in_a_window_of_requests():
 
 
 def test_overflow_makes_the_wallet_the_only_payer():
-    grant = granted(subscriber(USD, {SESSION: 5 * USD}, overflow=True), "planned")
-    assert (grant.from_wallet, grant.counters) == (True, ())
+    approval = granted(subscriber(USD, {SESSION: 5 * USD}, overflow=True), "planned")
+    assert (approval.from_wallet, approval.counters) == (True, ())
 
 
 def test_overflow_into_an_empty_wallet_names_both_causes():
@@ -92,8 +92,8 @@ def test_with_no_limit_a_tenth_of_the_window_is_held():
 
 def test_a_session_opens_at_the_first_use_that_the_plan_pays():
     later = (MINUTE + 130) * 60 + 20
-    grant = granted(subscriber(USD), "planned", now=later)
-    assert (grant.opens_session, grant.standing.session_ends) == (True, MINUTE + 430)
+    approval = granted(subscriber(USD), "planned", now=later)
+    assert (approval.opens_session, approval.standing.session_ends) == (True, MINUTE + 430)
     assert not granted(subscriber(USD), "other", now=later).opens_session
     assert not granted(subscriber(USD), "planned").opens_session
 

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from shared.billing.pricing import Demand, Usage, cost_nanos, quote
+from shared.billing.pricing import Estimate, Usage, cost_nanos, quote
 from shared.catalog.schema import Price
 
 PRICE = Price.model_validate(
@@ -49,7 +49,7 @@ def test_a_charge_is_rounded_up_once_and_not_for_each_count():
 
 
 def test_a_quote_covers_each_choice_and_an_unasked_cache_write():
-    assert quote(PRICE, Demand(1000, 500, 100, choices=4)).nanos(100) == 3_750_000 + 6_000_000
+    assert quote(PRICE, Estimate(1000, 500, 100, choices=4)).nanos(100) == 3_750_000 + 6_000_000
 
 
 counts = st.integers(0, 150_000)
@@ -63,7 +63,7 @@ counts = st.integers(0, 150_000)
     served_as_asked=st.booleans(),
 )
 def test_a_quote_covers_any_usage_within_its_demand(usage, spare, asked, served_as_asked):
-    demand = Demand(
+    demand = Estimate(
         usage.prompt + spare, 0, usage.output, 1, usage.cache_write_1h > 0, usage.searches, (asked,)
     )
     served = replace(usage, service_tiers=(asked,) if served_as_asked else ())
@@ -73,7 +73,7 @@ def test_a_quote_covers_any_usage_within_its_demand(usage, spare, asked, served_
 @settings(derandomize=True, deadline=None)
 @given(st.integers(0, 10**7), st.sampled_from(["0.0001", "0.6001", "15"]))
 def test_funds_buy_the_highest_limit_that_they_cover(nanos, rate):
-    worst = quote(Price(input="0.0375", output=rate), Demand(1001, 1001, None))
+    worst = quote(Price(input="0.0375", output=rate), Estimate(1001, 1001, None))
     limit = worst.buys(nanos, at_most=10**9)
     assert nanos < worst.nanos(limit + 1)
     assert limit == -1 or worst.nanos(limit) <= nanos

@@ -10,21 +10,21 @@ def cost(tokens):
 
 
 def test_the_hold_is_the_input_and_the_limit_for_each_choice():
-    grant = granted(account(USD), limit=1000, choices=3)
-    assert (grant.nanos, grant.output_limit, grant.from_wallet) == (cost(3000), 1000, True)
+    approval = granted(account(USD), limit=1000, choices=3)
+    assert (approval.nanos, approval.output_limit, approval.from_wallet) == (cost(3000), 1000, True)
 
 
 def test_a_limit_above_the_models_maximum_is_held_at_the_maximum():
-    grant = granted(account(USD), limit=10**9)
-    assert (grant.nanos, grant.output_limit, grant.needs_limit) == (cost(32_000), 32_000, True)
+    approval = granted(account(USD), limit=10**9)
+    assert (approval.nanos, approval.output_limit, approval.needs_limit) == (cost(32_000), 32_000, True)
 
 
 @pytest.mark.parametrize(
     ("balance", "limit"), [(cost(1000), 1000), (cost(1000) - 1, 999), (cost(500) + 7, 500), (cost(16), 16)]
 )
 def test_a_short_wallet_lowers_the_limit_to_what_it_buys(balance, limit):
-    grant = granted(account(balance))
-    assert (grant.output_limit, grant.nanos) == (limit, cost(limit))
+    approval = granted(account(balance))
+    assert (approval.output_limit, approval.nanos) == (limit, cost(limit))
 
 
 def test_below_sixteen_tokens_the_request_is_refused_with_the_amounts_and_the_way_to_pay():
@@ -76,8 +76,8 @@ def test_a_request_that_would_be_lowered_anyway_gets_what_is_free():
     ],
 )
 def test_with_no_limit_a_tenth_of_the_funds_is_held_but_at_least_the_default(balance, limit, sent):
-    grant = granted(account(balance), limit=None)
-    assert (grant.nanos, grant.output_limit, grant.needs_limit) == (cost(limit), limit, sent)
+    approval = granted(account(balance), limit=None)
+    assert (approval.nanos, approval.output_limit, approval.needs_limit) == (cost(limit), limit, sent)
 
 
 def test_the_tenth_is_of_the_least_that_the_wallet_and_the_cap_have_left():
@@ -87,8 +87,8 @@ def test_the_tenth_is_of_the_least_that_the_wallet_and_the_cap_have_left():
 
 
 def test_an_added_limit_fits_the_context_window():
-    grant = granted(account(3 * USD), limit=None, input_tokens=191_000)
-    assert grant.output_limit == 9000
+    approval = granted(account(3 * USD), limit=None, input_tokens=191_000)
+    assert approval.output_limit == 9000
 
 
 def test_a_cap_admits_up_to_its_last_nano_dollar_and_never_lowers():

@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
-from shared.billing.account import Account, Hold, Key, Subscription, Terms
+from shared.billing.account import Account, AccountTerms, Hold, Key, Subscription
 from shared.billing.admission import decide
-from shared.billing.pricing import Demand
+from shared.billing.pricing import Estimate
 from shared.billing.standing import Standing
 from shared.errors import GatewayError
 from tests.support.catalog import make_catalog, model
@@ -58,7 +58,7 @@ def account(balance=0, used=None, holds=(), **terms):
         counters |= {name: counters.get(name, 0) + amount for name, amount in hold.claims().items()}
     return Account(
         "acct_1",
-        Terms("Account", 0, **terms),
+        AccountTerms("Account", 0, **terms),
         balance_nanos=balance,
         free_nanos=balance - sum(hold.wallet_nanos for hold in holds),
         minute=MINUTE,
@@ -73,13 +73,13 @@ def subscriber(balance=0, used=None, holds=(), **terms):
 
 
 def granted(account, alias="other", limit=1000, *, now=NOW, input_tokens=1000, choices=1, **key_fields):
-    demand = Demand(input_tokens, input_tokens // 2, limit, choices)
+    demand = Estimate(input_tokens, input_tokens // 2, limit, choices)
     return decide(Standing(account, CATALOG, now), key(**key_fields), alias, demand)
 
 
 def refused(*args, **options):
     try:
-        grant = granted(*args, **options)
+        approval = granted(*args, **options)
     except GatewayError as refusal:
         return refusal
-    raise AssertionError(f"Admitted with a hold of {grant.nanos}")
+    raise AssertionError(f"Admitted with a hold of {approval.nanos}")

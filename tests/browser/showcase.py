@@ -9,7 +9,7 @@ from shared.billing.standing import Standing
 from shared.operations.actor import Actor
 from shared.operations.credits import post_credit
 from shared.operations.keys import revoke_key
-from shared.store.accounts import Accounts, Amendment
+from shared.store.accounts import AccountChange, Accounts
 from shared.store.keys import Keys
 from shared.store.ledger import Ledger
 from tests.dashboard.support import make_entry, record
@@ -115,4 +115,4 @@ def _fill_meters(stack, customer, keys):
     meters = [*caps, *(meter for _, meter in standing.windows()[1:]), standing.allowance("acme/summit")]
     shares = (0.3642, 0.8214, 0.9135, 0.2316, 1)
     counts = {meter.counter: int(meter.limit * share) for meter, share in zip(meters, shares, strict=True)}
-    Accounts(stack.table).amend(customer.account_id, lambda _: Amendment(counts=counts))
+    Accounts(stack.table).amend(customer.account_id, lambda _: AccountChange(counts=counts))

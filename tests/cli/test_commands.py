@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from shared.store.accounts import Accounts, Amendment
+from shared.store.accounts import AccountChange, Accounts
 from shared.store.table import StoreUnavailable
 from tests.dashboard.support import signed_in
 from tests.support.stack import Customer
@@ -134,7 +134,7 @@ def test_keys_and_admin_keys_are_rotated_and_revoked(tokens, acme):
 def test_the_audit_fails_on_a_difference(tokens, stack, acme):
     acme.chat()
     assert "Accounts: 1. Requests: 1. Credits: 1." in tokens("audit").stdout
-    Accounts(stack.table).amend(acme.account_id, lambda _: Amendment(wallet_nanos=5))
+    Accounts(stack.table).amend(acme.account_id, lambda _: AccountChange(wallet_nanos=5))
     assert "0.000000005" in tokens("audit", code=1).stdout
 
 

@@ -8,8 +8,8 @@ from moto.ses.models import ses_backends
 from functions.totals import follow_ledger
 from shared.billing.ids import new_request_id
 from shared.billing.ledger import Outcome, Refusal
-from shared.billing.pricing import Demand, Usage
-from shared.gateway.cashier import Cashier
+from shared.billing.pricing import Estimate, Usage
+from shared.gateway.billing import Billing
 from shared.mail import Mail, MailNotSent, ses_mailer
 from shared.operations.accounts import create_account
 from shared.operations.actor import Actor
@@ -81,10 +81,10 @@ def test_a_low_balance_alerts_once_for_each_top_up_with_the_catalogs_links(stack
 
 def test_an_entry_that_is_seen_before_it_is_applied_still_alerts(stack):
     customer = stack.customer("0", plan="pro", email=EMAIL)
-    cashier, now = Cashier(stack.table, stack.clock), stack.clock()
+    billing, now = Billing(stack.table, stack.clock), stack.clock()
     request_id = new_request_id(now, customer.account_id)
-    caller = cashier.identify(customer.secret)
-    admission = cashier.admit(caller, request_id, stack.catalog, "test/chat", Demand(10, 10, 16), now + 60)
+    caller = billing.identify(customer.secret)
+    admission = billing.admit(caller, request_id, stack.catalog, "test/chat", Estimate(10, 10, 16), now + 60)
     entry = admission.entry(Outcome("chat", 200, Usage(input=5_000_000)))
     follow_ledger(stack.deployment, [ledger_item(entry)])
     assert [mail.subject for mail in stack.mail] == ["You have used 100% of your 5-hour session limit"]

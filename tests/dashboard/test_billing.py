@@ -3,8 +3,8 @@ from decimal import Decimal
 import pytest
 
 from shared.billing.ids import new_request_id
-from shared.billing.pricing import Demand
-from shared.gateway.cashier import Cashier
+from shared.billing.pricing import Estimate
+from shared.gateway.billing import Billing
 from shared.operations.actor import Actor
 from shared.operations.credits import post_credit
 from shared.operations.wording import money
@@ -60,10 +60,10 @@ def test_a_full_window_shows_its_reset_and_the_switch_lets_the_wallet_pay(stack)
 
 
 def test_a_hold_is_shown_until_it_expires(stack, customer):
-    cashier, now = Cashier(stack.table, stack.clock), stack.clock()
+    billing, now = Billing(stack.table, stack.clock), stack.clock()
     request_id = new_request_id(now, customer.account_id)
-    caller = cashier.identify(customer.secret)
-    cashier.admit(caller, request_id, stack.catalog, "test/chat", Demand(0, 0, 10_000), now + 60)
+    caller = billing.identify(customer.secret)
+    billing.admit(caller, request_id, stack.catalog, "test/chat", Estimate(0, 0, 10_000), now + 60)
     visitor = signed_in(customer)
     assert "$0.02 of it is held" in visitor.read(BILLING)
     stack.clock.advance(minutes=10)

@@ -59,7 +59,7 @@ def test_a_raised_log_level_does_not_silence_the_metrics(log, customer):
 
 
 def test_no_prompt_answer_or_secret_is_logged_or_stored(log, stack, store, customer, caplog, monkeypatch):
-    def choke(self, request, fitting):
+    def choke(self, request, options):
         raise RuntimeError(request)
 
     caplog.set_level(logging.INFO)

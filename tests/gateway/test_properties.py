@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from shared.gateway.legs import legs_for
+from shared.gateway.route_calls import route_calls_for
 from shared.wire.chat import CHAT
 from shared.wire.messages import MESSAGES
 from shared.wire.responses import RESPONSES
@@ -31,9 +31,11 @@ PAIRINGS = [
 
 def leg_and_events(wire, alias):
     prompt = {"input": "Hi"} if wire is RESPONSES else {"messages": HELLO}
-    (leg,) = legs_for(CATALOG, CATALOG.models[alias], wire, {"model": alias, "stream": True, **prompt}, {})
-    events = formats.events(leg.wire.name, REPLY, leg.provider_request(100))
-    return leg, b"".join(event if isinstance(event, bytes) else frame(event) for event in events)
+    (call,) = route_calls_for(
+        CATALOG, CATALOG.models[alias], wire, {"model": alias, "stream": True, **prompt}, {}
+    )
+    events = formats.events(call.api_format.name, REPLY, call.provider_request(100))
+    return call, b"".join(event if isinstance(event, bytes) else frame(event) for event in events)
 
 
 @pytest.mark.parametrize(("wire", "alias"), PAIRINGS)
@@ -41,11 +43,11 @@ def leg_and_events(wire, alias):
 @given(line_end=st.sampled_from([b"\n", b"\r\n", b"\r"]), data=st.data())
 def test_cutting_a_stream_anywhere_changes_nothing(wire, alias, line_end, data):
     def through(pieces):
-        result = relayed(wire, pieces, leg.relay)
+        result = relayed(wire, pieces, call.relay)
         assert (result.error_code, result.usage.output, result.estimated) == (None, 5, False)
         return MADE_UP.sub("", str(result))
 
-    leg, whole = leg_and_events(wire, alias)
+    call, whole = leg_and_events(wire, alias)
     stream = whole.replace(b"\n", line_end)
     cuts = sorted(data.draw(st.lists(st.integers(0, len(stream)), max_size=60)))
 
@@ -136,13 +138,13 @@ def test_any_json_from_a_provider_is_an_answer_or_its_failure_never_ours(busy_cu
 @settings(SEEDED, max_examples=40)
 @given(position=st.integers(0, 30), more=fields)
 def test_any_fields_in_an_event_give_a_stream_that_ends_well_or_with_an_error(wire, alias, position, more):
-    leg, events = leg_and_events(wire, alias)
+    call, events = leg_and_events(wire, alias)
     events = data_of(events)
     position %= len(events)
     events[position] = more if events[position] == DONE else events[position] | more
 
     result = relayed(
-        wire, [b"data: %b\n\n" % json.dumps(event).encode() for event in events if event != DONE], leg.relay
+        wire, [b"data: %b\n\n" % json.dumps(event).encode() for event in events if event != DONE], call.relay
     )
 
     assert result.ending

@@ -17,7 +17,7 @@ from shared.operations.catalogs import apply_catalog
 from shared.operations.credits import post_credit
 from shared.operations.errors import Conflict, Invalid
 from shared.operations.plans import end_plan, grant_plan
-from shared.store.accounts import Accounts, Amendment
+from shared.store.accounts import AccountChange, Accounts
 from shared.store.catalogs import Catalogs
 from shared.store.keys import digest_of
 from shared.store.table import StoreUnavailable, Table
@@ -187,7 +187,7 @@ def test_a_revoked_capped_key_counts_while_its_counter_does(monkeypatch, actor, 
     monkeypatch.setattr(keys, "MAX_CAPPED_KEYS", 1)
     key = keys.create_key(actor, account_id, "used", monthly_cap_nanos=100).key
     counter = counter_name("key", key.id, month_end(minute_of(clock())))
-    Accounts(actor.table).amend(account_id, lambda _: Amendment(counts={counter: 1}))
+    Accounts(actor.table).amend(account_id, lambda _: AccountChange(counts={counter: 1}))
     keys.revoke_key(actor, account_id, key.id)
 
     with pytest.raises(Conflict, match="counts until 2030-04-01"):

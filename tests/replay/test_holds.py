@@ -8,7 +8,7 @@ import pytest
 from shared.errors import GatewayError
 from shared.wire.chat import CHAT
 from shared.wire.embeddings import EMBEDDINGS
-from shared.wire.estimate import demand_of
+from shared.wire.estimate import estimate_usage
 from shared.wire.isolation import check_isolation
 from shared.wire.messages import MESSAGES
 from shared.wire.request import parts_of
@@ -48,7 +48,7 @@ def holds_and_counts():
                 and is_self_contained(wire, request)
                 and (usage := recorded_usage(wire.name, recording))
             ):
-                yield demand_of(wire, request, parts_of(request), MODEL).input_tokens, usage[0]
+                yield estimate_usage(wire, request, parts_of(request), MODEL).input_tokens, usage[0]
 
 
 def test_the_hold_covers_real_prompts_without_doubling_the_long_ones():

@@ -1,4 +1,4 @@
-"""A gateway instance: the real cashier, with caches of its own and a clock that is off."""
+"""A gateway instance: the real billing, with caches of its own and a clock that is off."""
 
 from contextlib import suppress
 
@@ -6,9 +6,9 @@ from greenlet import getcurrent
 
 from shared.billing.ids import new_request_id
 from shared.billing.ledger import Outcome
-from shared.billing.pricing import Demand, Usage
+from shared.billing.pricing import Estimate, Usage
 from shared.errors import GatewayError
-from shared.gateway.cashier import Cashier
+from shared.gateway.billing import Billing
 from shared.store.catalogs import Catalogs
 from shared.store.holds import HoldExpired
 from shared.store.table import StoreUnavailable
@@ -28,18 +28,18 @@ class Gateway:
         self._start()
 
     def _start(self):
-        self._cashier = Cashier(self._world.network.table, self._clock)
+        self._billing = Billing(self._world.network.table, self._clock)
         self._catalogs = Catalogs(self._world.network.table, self._clock)
 
     def serve(self, account_id, credential, kind):
         """`kind` is "paid", "count" or "look"."""
         job, request = getcurrent(), self._request(account_id, credential)
         job.intent = request if kind == "paid" else FreeCall(request)
-        cashier = self._cashier
+        billing = self._billing
         try:
             request.catalog = self._catalogs.current()
-            caller = cashier.known(credential.secret) or cashier.check(cashier.identify(credential.secret))
-            {"paid": self._paid, "count": self._count, "look": self._look}[kind](cashier, caller, request)
+            caller = billing.known(credential.secret) or billing.check(billing.identify(credential.secret))
+            {"paid": self._paid, "count": self._count, "look": self._look}[kind](billing, caller, request)
         except GatewayError as refusal:
             self._oracle.refused(job, refusal.code)
         except StoreUnavailable:
@@ -63,23 +63,23 @@ class Gateway:
         self._oracle.requests[request.id] = request
         return request
 
-    def _count(self, cashier, caller, request):
-        cashier.count(caller, request.catalog, request.alias)
+    def _count(self, billing, caller, request):
+        billing.count(caller, request.catalog, request.alias)
 
-    def _look(self, cashier, caller, request):
-        cashier.look(caller, request.catalog)
+    def _look(self, billing, caller, request):
+        billing.read_standing(caller, request.catalog)
         key = request.credential
         worked = any(books.issues.get(key.key_id) is key.issue for books in getcurrent().seen)
         require(worked, "A dead key read its account.", request)
 
-    def _paid(self, cashier, caller, request):
-        demand = Demand(request.input_tokens, request.input_tokens, request.output_limit, request.choices)
-        admission = cashier.admit(
+    def _paid(self, billing, caller, request):
+        demand = Estimate(request.input_tokens, request.input_tokens, request.output_limit, request.choices)
+        admission = billing.admit(
             caller, request.id, request.catalog, request.alias, demand, request.deadline
         )
         request.attempt = admission.hold.attempt
         request.claim = self._oracle.claims.get((request.id, request.attempt))
-        limit = admission.grant.output_limit
+        limit = admission.approval.output_limit
         covered = request.claim and request.worst(limit) <= request.claim.nanos
         require(covered, "A request was forwarded without a hold that covers it.", request, admission.hold)
 
@@ -87,13 +87,13 @@ class Gateway:
         request.cost = usage and request.price(usage.input, usage.output)
         entry = admission.entry(Outcome("chat", 200 if usage else 502, usage))
         try:
-            account = cashier.settle(entry)
+            account = billing.settle(entry)
         except (StoreUnavailable, HoldExpired):
             self._world.operator.replay_later(request, entry)
             return
         require(request.charged == (usage is not None), "A settled request was not charged.", request)
         with suppress(StoreUnavailable):
-            cashier.tidy(account)
+            billing.release_expired(account)
 
     def _provider(self, request, limit):
         """Now and then it fails, outlasts the hold, or uses more than was held, as a server tool can."""

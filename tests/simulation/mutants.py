@@ -5,8 +5,8 @@ from pathlib import Path
 from unittest import mock
 
 import shared
-from shared.billing.admission import Grant
-from shared.gateway.cashier import Caller, Cashier
+from shared.billing.admission import Approval
+from shared.gateway.billing import Billing, Caller
 from shared.store.documents import Documents
 from shared.store.update import AccountUpdate
 
@@ -46,20 +46,22 @@ def _overwriting_entries():
 
 
 def _unnumbered_attempts():
-    hold = Grant.hold
-    return mock.patch.object(Grant, "hold", lambda grant, attempt, expires_at: hold(grant, 0, expires_at))
+    hold = Approval.hold
+    return mock.patch.object(
+        Approval, "hold", lambda approval, attempt, expires_at: hold(approval, 0, expires_at)
+    )
 
 
 def _one_revision_for_all_keys():
-    remember = Cashier._remember
+    remember = Billing._remember
 
-    def refreshing(cashier, account):
-        for digest, caller in cashier._callers.items():
+    def refreshing(billing, account):
+        for digest, caller in billing._callers.items():
             if caller.key.account_id == account.id:
-                cashier._callers[digest] = Caller(caller.key, digest, account.revision)
-        return remember(cashier, account)
+                billing._callers[digest] = Caller(caller.key, digest, account.revision)
+        return remember(billing, account)
 
-    return mock.patch.object(Cashier, "_remember", refreshing)
+    return mock.patch.object(Billing, "_remember", refreshing)
 
 
 def mutants():

@@ -7,7 +7,7 @@ from functools import partial
 from unittest import mock
 
 from shared.errors import GatewayError
-from shared.gateway.cashier import Cashier
+from shared.gateway.billing import Billing
 from tests.simulation.catalogs import ALIASES, PLANS, random_catalog
 from tests.simulation.gateways import Gateway
 from tests.simulation.memory import MemoryStore
@@ -105,10 +105,10 @@ class World:
 
     def _check_at_rest(self):
         self.scheduler.sleep(3600)
-        cashier = Cashier(self.network.table, self.scheduler.clock(0))
+        billing = Billing(self.network.table, self.scheduler.clock(0))
         for account_id, credentials in self.credentials.items():
             with suppress(GatewayError):
-                cashier.look(cashier.identify(credentials[-1].secret), random_catalog(self.rng))
+                billing.read_standing(billing.identify(credentials[-1].secret), random_catalog(self.rng))
             books = self.oracle.books[account_id]
             require(not books.running, "A hold outlived its expiry.", books)
             self.operator.audit(account_id)

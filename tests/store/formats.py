@@ -19,7 +19,7 @@ from shared.store.documents import FORMAT_VERSION
 from shared.store.holds import Holds
 from shared.store.ledger import Ledger
 from shared.store.sent_alerts import SentAlerts
-from shared.store.sign_ins import Pass, SignIns
+from shared.store.sign_ins import Access, SignIns
 from shared.store.totals import Totals
 from tests.billing.values import CATALOG, USD
 from tests.store.shop import ANSWERED, HOLD_LIFE_S, Shop
@@ -61,7 +61,7 @@ def write_every_kind(table):
     Ledger(table).note_refusal(shop.id, refusal)
     Totals(table).add(Ledger(table).entries(shop.id))
     SentAlerts(table).confirm(shop.id, "low balance", None)
-    sign_ins, access = SignIns(table), Pass(shop.id, "billing@example.com", shop.clock() + 600)
+    sign_ins, access = SignIns(table), Access(shop.id, "billing@example.com", shop.clock() + 600)
     sign_ins.count_try("billing@example.com", 3, int(shop.clock()) + 600)
     return {
         "now": shop.clock(),

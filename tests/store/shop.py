@@ -5,10 +5,10 @@ from decimal import Decimal
 
 from shared.billing.ids import new_request_id
 from shared.billing.ledger import Outcome
-from shared.billing.pricing import Demand, Usage
+from shared.billing.pricing import Estimate, Usage
 from shared.deployment import Deployment
 from shared.errors import GatewayError
-from shared.gateway.cashier import HOLD_GRACE_S, Cashier
+from shared.gateway.billing import HOLD_GRACE_S, Billing
 from shared.operations.accounts import create_account, update_account
 from shared.operations.actor import Actor
 from shared.operations.audit import audit
@@ -38,10 +38,10 @@ class Shop:
         self.operator.deployment.catalogs.write(catalog)
         self.id = create_account(self.operator, "Shop").id
         self.key, self.secret = self.new_key()
-        self.cashier = self.instance()
+        self.billing = self.instance()
 
     def instance(self, skew_s=0):
-        return Cashier(self.table, lambda: self.clock() + skew_s)
+        return Billing(self.table, lambda: self.clock() + skew_s)
 
     def new_key(self, **limits):
         return create_key(self.operator, self.id, "Key", **limits)
@@ -64,9 +64,9 @@ class Shop:
         return audit(self.table, self.id)
 
     def admit(self, alias="other", limit=1000, *, on=None, secret=None):
-        cashier, now = on or self.cashier, self.clock()
-        caller, demand = cashier.identify(secret or self.secret), Demand(1000, 1000, limit)
-        return cashier.admit(
+        billing, now = on or self.billing, self.clock()
+        caller, demand = billing.identify(secret or self.secret), Estimate(1000, 1000, limit)
+        return billing.admit(
             caller, new_request_id(now, self.id), self.catalog, alias, demand, now + TIMEOUT_S
         )
 
@@ -79,7 +79,7 @@ class Shop:
 
     def serve(self, *args, on=None, outcome=ANSWERED, **options):
         entry = self.admit(*args, on=on, **options).entry(outcome)
-        (on or self.cashier).settle(entry)
+        (on or self.billing).settle(entry)
         return entry
 
     def interfere(self, operation, instead, times=1):

@@ -2,10 +2,10 @@
 
 import pytest
 
-from shared.billing.account import Terms
+from shared.billing.account import AccountTerms
 from shared.billing.ids import new_account_id
 from shared.operations.errors import Conflict
-from shared.store.accounts import Accounts, Amendment
+from shared.store.accounts import AccountChange, Accounts
 from shared.store.ledger import Ledger
 from shared.store.table import StoreBusy
 from tests.billing.values import USD
@@ -42,7 +42,7 @@ def test_a_refund_cannot_take_funds_that_were_held_while_it_was_on_its_way(shop)
 def test_a_creation_that_lands_late_does_not_empty_the_account(shop):
     accounts, account_id = Accounts(shop.table), new_account_id()
     land = shop.delay("TransactWriteItems")
-    accounts.create(account_id, Terms("New", 0))
-    accounts.amend(account_id, lambda _: Amendment(wallet_nanos=5))
+    accounts.create(account_id, AccountTerms("New", 0))
+    accounts.amend(account_id, lambda _: AccountChange(wallet_nanos=5))
     land()
     assert accounts.read(account_id).balance_nanos == 5

@@ -1,7 +1,7 @@
 import pytest
 
 from shared.operations.audit import audit
-from shared.store.accounts import Accounts, Amendment, NoSuchAccount
+from shared.store.accounts import AccountChange, Accounts, NoSuchAccount
 from shared.store.documents import key
 from shared.store.holds import Holds
 from shared.store.ledger import LEDGER_PREFIX, Ledger
@@ -19,7 +19,7 @@ def funded(shop):
 
 def test_a_wrong_wallet_is_reported_with_both_amounts(shop):
     shop.serve()
-    Accounts(shop.table).amend(shop.id, lambda _: Amendment(wallet_nanos=1))
+    Accounts(shop.table).amend(shop.id, lambda _: AccountChange(wallet_nanos=1))
     report = shop.audit().to_json()
     amounts = {"unit": "usd", "ledger": "0.998", "account": "0.998000001", "difference": "0.000000001"}
     assert report["ok"] is False
@@ -55,7 +55,7 @@ def test_traffic_during_an_audit_is_no_difference(shop):
     Ledger(shop.table).record(recorded.entry(ANSWERED))
 
     def traffic():
-        shop.cashier.settle(running.entry(ANSWERED))
+        shop.billing.settle(running.entry(ANSWERED))
         shop.serve()
         shop.credit(5)
         Holds(shop.table).replay(abandoned.entry(ANSWERED))

@@ -7,15 +7,15 @@ from types import SimpleNamespace
 import pytest
 
 from shared.billing.ids import new_request_id
-from shared.billing.pricing import Demand
+from shared.billing.pricing import Estimate
 from shared.errors import GatewayError
-from shared.gateway.cashier import Cashier
+from shared.gateway.billing import Billing
 from shared.operations.audit import audit
 from shared.store.accounts import Accounts
 from shared.store.catalogs import Catalogs
 from shared.store.directory import Directory
 from shared.store.documents import FORMAT_VERSION, NewerFormat, number
-from shared.store.grants import Grants
+from shared.store.grants import PlanGrants
 from shared.store.keys import digest_of
 from shared.store.ledger import Ledger
 from shared.store.operators import Actions, AdminKeys
@@ -37,19 +37,24 @@ def stored(request, store):
 
 def test_a_stored_account_goes_on_serving_from_where_it_was(table, stored):
     now = stored.now + HOLD_LIFE_S
-    cashier, catalog = Cashier(table, lambda: now), Catalogs(table, lambda: now).read()
-    request_id, caller = new_request_id(now, stored.account_id), cashier.identify(stored.secret)
-    admission = cashier.admit(caller, request_id, catalog, "planned", Demand(1000, 1000, 100), now + 60)
-    account = cashier.settle(admission.entry(ANSWERED))
+    billing, catalog = Billing(table, lambda: now), Catalogs(table, lambda: now).read()
+    request_id, caller = new_request_id(now, stored.account_id), billing.identify(stored.secret)
+    admission = billing.admit(caller, request_id, catalog, "planned", Estimate(1000, 1000, 100), now + 60)
+    account = billing.settle(admission.entry(ANSWERED))
 
-    session, week, allowance = admission.grant.paced_by
-    assert (session.used, week.used, allowance.used, admission.grant.cap.used) == (SERVED, 1, SERVED, SERVED)
+    session, week, allowance = admission.approval.plan_quotas
+    assert (session.used, week.used, allowance.used, admission.approval.cap.used) == (
+        SERVED,
+        1,
+        SERVED,
+        SERVED,
+    )
     assert (account.balance_nanos, account.holds) == (10**10 - CHARGE, {})
     assert (account.terms.rpm, account.terms.concurrency, account.terms.overflow) == (100, 5, True)
     assert (caller.key.allowed_models, bool(caller.key.expires_at)) == (("planned",), True)
     assert audit(table, stored.account_id).ok
     with pytest.raises(GatewayError, match="revoked"):
-        cashier.check(cashier.identify(stored.revoked_secret))
+        billing.check(billing.identify(stored.revoked_secret))
 
 
 def test_a_stored_ledger_reads_the_same(table, stored):
@@ -60,7 +65,7 @@ def test_a_stored_ledger_reads_the_same(table, stored):
     assert ledger.find(stored.served).outcome == EVERY_FIELD
     assert ledger.find(stored.late).charge_nanos == CHARGE
     assert ledger.find_refusal(stored.refused).error_code == "key_inactive"
-    assert Grants(table).find(stored.account_id, "plan").plan == "pro"
+    assert PlanGrants(table).find(stored.account_id, "plan").plan == "pro"
 
 
 def test_stored_totals_read_the_same_and_count_nothing_again(table, stored):
@@ -92,7 +97,7 @@ def test_items_of_a_later_format_are_refused_and_left_as_they_are(store, table, 
     store.load(later)
     reads = (
         lambda: Accounts(table).read(stored.account_id),
-        lambda: Cashier(table, lambda: stored.now).identify(stored.secret),
+        lambda: Billing(table, lambda: stored.now).identify(stored.secret),
         lambda: Catalogs(table, lambda: stored.now).read(),
         lambda: Ledger(table).find(stored.served),
     )

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from shared.billing.ids import new_request_id
 from shared.billing.ledger import Outcome
 from shared.billing.pricing import Usage
-from shared.gateway.cashier import Cashier
+from shared.gateway.billing import Billing
 from shared.store.holds import HoldExpired, Holds, NeverHeld
 from shared.store.ledger import Ledger
 from shared.store.table import StoreBusy, StoreUnavailable
@@ -25,10 +25,10 @@ def assert_at_rest(shop, charged):
     assert shop.audit().ok
 
 
-def expire(shop, cashier=None):
+def expire(shop, billing=None):
     shop.clock.advance(HOLD_LIFE_S)
-    cashier = cashier or shop.instance()
-    cashier.look(cashier.identify(shop.secret), CATALOG)
+    billing = billing or shop.instance()
+    billing.read_standing(billing.identify(shop.secret), CATALOG)
 
 
 def test_a_warm_request_makes_one_call_before_the_provider_and_two_after_even_in_a_new_minute(shop):
@@ -95,7 +95,7 @@ def test_a_hold_that_lands_after_its_retry_has_settled_is_released_free(shop):
     land()
     assert shop.account().holds[entry.request_id].attempt != entry.hold.attempt
     assert shop.audit().ok
-    shop.cashier.settle(entry)
+    shop.billing.settle(entry)
     expire(shop)
     assert_at_rest(shop, CHARGE)
 
@@ -104,7 +104,7 @@ def test_a_hold_that_lands_after_its_retry_has_settled_is_released_free(shop):
 def test_a_settlement_whose_reply_was_lost_charges_once(shop, operation):
     entry = shop.admit().entry(ANSWERED)
     shop.lose_reply(operation)
-    shop.cashier.settle(entry)
+    shop.billing.settle(entry)
     assert_at_rest(shop, CHARGE)
 
 
@@ -113,7 +113,7 @@ def test_a_crash_before_the_record_frees_the_hold_at_its_expiry_and_not_sooner(s
     shop.clock.advance(-1)
     expire(shop)
     assert request_id in shop.account().holds
-    expire(shop, Cashier(shop.table, shop.clock, reported.append))
+    expire(shop, Billing(shop.table, shop.clock, reported.append))
     assert Ledger(shop.table).find(request_id).abandoned
     assert reported == [1]
     assert_at_rest(shop, 0)
@@ -129,15 +129,15 @@ def test_expired_holds_neither_refuse_nor_shorten_the_next_request(shop):
     for _ in range(3):
         shop.admit(limit=32_000)
     shop.clock.advance(HOLD_LIFE_S)
-    assert shop.admit(limit=None).grant.output_limit == 9900
+    assert shop.admit(limit=None).approval.output_limit == 9900
 
 
-def test_holds_that_ended_since_a_cached_image_are_not_reported_as_expired(shop):
+def test_holds_that_ended_since_a_cached_snapshot_are_not_reported_as_expired(shop):
     reported = []
-    idle = Cashier(shop.table, shop.clock, reported.append)
+    idle = Billing(shop.table, shop.clock, reported.append)
     running = shop.admit()
     shop.serve(on=idle)
-    shop.cashier.settle(running.entry(ANSWERED))
+    shop.billing.settle(running.entry(ANSWERED))
     shop.clock.advance(HOLD_LIFE_S)
     shop.serve(on=idle)
     assert reported == []
@@ -149,7 +149,7 @@ def test_a_failed_settlement_is_replayed_once(shop, expired):
     if expired:
         expire(shop)
         with pytest.raises(HoldExpired):
-            shop.cashier.settle(entry)
+            shop.billing.settle(entry)
     for _ in range(2):
         assert Holds(shop.table).replay(entry).charge_nanos == CHARGE
     assert_at_rest(shop, CHARGE)

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import httpx
 
-from shared.billing.account import Key, Terms, subscribe
+from shared.billing.account import AccountTerms, Key, subscribe
 from shared.billing.ids import new_account_id, new_key_id
 from shared.billing.ledger import Credit
 from shared.billing.money import to_nanos, to_usd
@@ -16,7 +16,7 @@ from shared.billing.periods import minute_of
 from shared.catalog.schema import Catalog
 from shared.deployment import Deployment
 from shared.operations.admin_keys import install_admin_key
-from shared.store.accounts import Accounts, Amendment
+from shared.store.accounts import AccountChange, Accounts
 from shared.store.catalogs import Catalogs
 from shared.store.keys import Keys, digest_of, new_secret
 from shared.store.ledger import Ledger
@@ -81,7 +81,7 @@ class Stack:
         now, account_id = self.clock(), new_account_id()
         if plan:
             terms["subscription"] = subscribe(None, plan, self.catalog.plans[plan].period, 1, minute_of(now))
-        Accounts(self.table).create(account_id, Terms(name, now, **terms))
+        Accounts(self.table).create(account_id, AccountTerms(name, now, **terms))
         customer = self.key(account_id)
         if Decimal(usd):
             customer.credit(usd)
@@ -92,7 +92,7 @@ class Stack:
         secret = new_secret()
         cap = None if cap_usd is None else to_nanos(Decimal(cap_usd))
         key = Key(new_key_id(), account_id, name, digest_of(secret), secret[-4:], self.clock(), cap, **fields)
-        Accounts(self.table).amend(account_id, lambda _: Amendment(writes=Keys(self.table).writes(key)))
+        Accounts(self.table).amend(account_id, lambda _: AccountChange(writes=Keys(self.table).writes(key)))
         return Customer(self, account_id, key.id, secret)
 
     @cached_property

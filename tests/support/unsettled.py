@@ -2,15 +2,15 @@
 
 from shared.billing.ids import new_request_id
 from shared.billing.ledger import Outcome
-from shared.billing.pricing import Demand, Usage
-from shared.gateway.cashier import Cashier
+from shared.billing.pricing import Estimate, Usage
+from shared.gateway.billing import Billing
 
 
 def unsettled_entry(customer):
     """Places a hold and leaves it. Returns the entry that the gateway would have logged: $0.00002."""
     stack = customer.stack
-    cashier, now = Cashier(stack.table, stack.clock), stack.clock()
+    billing, now = Billing(stack.table, stack.clock), stack.clock()
     request_id = new_request_id(now, customer.account_id)
-    caller = cashier.identify(customer.secret)
-    admission = cashier.admit(caller, request_id, stack.catalog, "test/chat", Demand(20, 10, 100), now + 60)
+    caller = billing.identify(customer.secret)
+    admission = billing.admit(caller, request_id, stack.catalog, "test/chat", Estimate(20, 10, 100), now + 60)
     return admission.entry(Outcome("chat", 200, Usage(input=10, output=5)))

@@ -7,7 +7,7 @@ from shared.billing.pricing import Usage
 from shared.errors import GatewayError
 from shared.gateway.relay import Relay
 from shared.wire.failures import ProviderFailure
-from shared.wire.tally import Tally
+from shared.wire.usage_meter import UsageMeter
 
 DONE = "[DONE]"
 USAGE = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
@@ -70,8 +70,8 @@ class Relayed:
 
 def relayed(wire, pieces, relay_for=Relay, **request):
     """`pieces` are network reads, or else the events of one."""
-    tally = Tally()
-    stream = wire.stream({"model": "alias", **request}, tally)
+    usage_meter = UsageMeter()
+    stream = wire.stream({"model": "alias", **request}, usage_meter)
     relay = relay_for(stream)
     pieces = pieces if all(isinstance(piece, bytes) for piece in pieces) else [sse(pieces)]
     early = b"".join(relay.feed(piece) for piece in pieces if not relay.ended) + relay.flush()
@@ -82,6 +82,6 @@ def relayed(wire, pieces, relay_for=Relay, **request):
         error = failure.masked({})
     except GatewayError as failure:
         error = failure
-    usage = tally.usage(LIKELY_INPUT, 1000, failed=error is not None)
+    usage = usage_meter.usage(LIKELY_INPUT, 1000, failed=error is not None)
     ending = stream.failing(error, "req_1") if error else relay.ending(usage)
-    return Relayed(data_of(early), data_of(ending), error and error.code, usage, not tally.final)
+    return Relayed(data_of(early), data_of(ending), error and error.code, usage, not usage_meter.final)

@@ -9,8 +9,8 @@ import pytest
 from shared.errors import GatewayError
 from shared.wire.chat import CHAT, COMPLETIONS, takes_reasoning_parameters
 from shared.wire.embeddings import EMBEDDINGS
-from shared.wire.estimate import demand_of, rough_count
-from shared.wire.format import LIMIT_FIELDS, Fitting
+from shared.wire.estimate import estimate_usage, rough_count
+from shared.wire.format import LIMIT_FIELDS, RouteOptions
 from shared.wire.isolation import check_isolation
 from shared.wire.json import MAX_DEPTH, encode
 from shared.wire.messages import MESSAGES
@@ -23,7 +23,7 @@ MODEL = make_catalog().models["test/chat"]
 
 def demand(wire=CHAT, content="Hi", **fields):
     request = {"model": "alias", "messages": [{"role": "user", "content": content}], **fields}
-    return demand_of(wire, request, parts_of(request), MODEL)
+    return estimate_usage(wire, request, parts_of(request), MODEL)
 
 
 def nested(depth):
@@ -69,7 +69,7 @@ def test_two_limits_become_one_which_is_held_for_each_choice():
     held = demand(**request)
 
     assert (held.output_limit, held.choices) == (9000, 4)
-    assert CHAT.fit(request, Fitting("m", 9000)) == {"model": "m", "n": 4, "max_completion_tokens": 9000}
+    assert CHAT.fit(request, RouteOptions("m", 9000)) == {"model": "m", "n": 4, "max_completion_tokens": 9000}
 
 
 @pytest.mark.parametrize("wire", [CHAT, COMPLETIONS, MESSAGES, RESPONSES])
@@ -77,14 +77,14 @@ def test_no_limit_under_another_name_gets_past_the_one_that_was_held(wire):
     own = {wire.limit_fields[0]: 5}
     request = dict.fromkeys(LIMIT_FIELDS, 9000) | own
 
-    fitted = wire.fit(request, Fitting("m", wire.output_limit(request)))
+    fitted = wire.fit(request, RouteOptions("m", wire.output_limit(request)))
 
     assert {name: value for name, value in fitted.items() if name in LIMIT_FIELDS} == own
 
 
 def test_a_limit_under_another_formats_name_is_obeyed():
     assert demand(max_output_tokens=7).output_limit == demand(RESPONSES, max_tokens=7).output_limit == 7
-    assert CHAT.fit({"max_output_tokens": 7}, Fitting("m", 7)) == {"model": "m", "max_tokens": 7}
+    assert CHAT.fit({"max_output_tokens": 7}, RouteOptions("m", 7)) == {"model": "m", "max_tokens": 7}
 
 
 def test_a_completions_hold_covers_each_prompt_and_each_discarded_choice():
@@ -114,7 +114,7 @@ def test_reasoning_models_are_known_by_their_ids():
 def test_a_thinking_budget_shrinks_to_fit_a_lowered_limit(limit, thinking):
     request = {"max_tokens": 32_000, "thinking": {"type": "enabled", "budget_tokens": 10_000}}
 
-    assert MESSAGES.fit(request, Fitting("m", limit))["thinking"] == thinking
+    assert MESSAGES.fit(request, RouteOptions("m", limit))["thinking"] == thinking
 
 
 def test_a_responses_request_needs_nothing_that_is_stored():
@@ -125,7 +125,7 @@ def test_a_responses_request_needs_nothing_that_is_stored():
         sealed,
     ]
 
-    assert RESPONSES.fit({"input": items, "store": True}, Fitting("m", None, reasons=True)) == {
+    assert RESPONSES.fit({"input": items, "store": True}, RouteOptions("m", None, reasons=True)) == {
         "model": "m",
         "store": False,
         "include": ["reasoning.encrypted_content"],

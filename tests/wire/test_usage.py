@@ -4,7 +4,6 @@ from shared.billing.pricing import Usage
 from shared.wire.chat import CHAT
 from shared.wire.messages import MESSAGES
 from shared.wire.responses import RESPONSES
-from shared.wire.tally import Tally
 from shared.wire.usage import (
     chat_usage,
     messages_usage,
@@ -12,6 +11,7 @@ from shared.wire.usage import (
     read_openai_usage,
     responses_usage,
 )
+from shared.wire.usage_meter import UsageMeter
 
 
 @pytest.mark.parametrize(
@@ -72,9 +72,9 @@ def test_written_usage_reads_back_the_same(write, read):
 
 
 def metered(wire, **answer):
-    tally = Tally()
-    wire.meter({wire.answer_field: [], **answer}, tally)
-    return tally.usage(likely_input=7, most_output=50, failed=False), tally.final
+    usage_meter = UsageMeter()
+    wire.meter({wire.answer_field: [], **answer}, usage_meter)
+    return usage_meter.usage(likely_input=7, most_output=50, failed=False), usage_meter.final
 
 
 def test_the_tier_that_was_served_is_the_one_metered():

@@ -14,7 +14,7 @@ _TEXT_FIELDS = frozenset(
 
 
 @dataclass(slots=True)
-class Tally:
+class UsageMeter:
     reported: Usage | None = None
     final: bool = False  # whether `reported` covers the whole answer
     characters: int = 0

@@ -14,7 +14,7 @@ class BrokenBody(Exception):
     """An unstreamed answer failed after its 200 had gone. A body that breaks off is the one way to say so."""
 
 
-class Reply:
+class ResponseWriter:
     def __init__(self, send: Send) -> None:
         self.headers = {"content-type": JSON}
         self.started = False

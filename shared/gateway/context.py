@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 
 from shared.billing.ledger import Attempt, Entry
 from shared.errors import GatewayError
-from shared.gateway.cashier import Caller
+from shared.gateway.billing import Caller
 from shared.gateway.incoming import Incoming
-from shared.gateway.reply import JSON, BrokenBody, Reply
+from shared.gateway.response_writer import JSON, BrokenBody, ResponseWriter
 from shared.wire.errors import ErrorShape, error_headers
 from shared.wire.json import encode
 
 
 @dataclass(slots=True)
-class Exchange:
+class RequestContext:
     endpoint: str
     incoming: Incoming
-    reply: Reply
+    response: ResponseWriter
     error_shape: ErrorShape
     request_id: str = ""
     caller: Caller | None = None
@@ -31,11 +31,11 @@ class Exchange:
         return round((time.monotonic() - self.started_at) * 1000)
 
     def name(self, request_id: str) -> None:
-        self.request_id = self.reply.headers["x-tokens-request-id"] = request_id
+        self.request_id = self.response.headers["x-tokens-request-id"] = request_id
 
     async def fail(self, error: GatewayError) -> None:
         self.error = error
-        if self.reply.started:
+        if self.response.started:
             raise BrokenBody(self.request_id) from None
-        self.reply.headers |= {"content-type": JSON, **error_headers(error)}
-        await self.reply.end(encode(self.error_shape(error, self.request_id)), error.status)
+        self.response.headers |= {"content-type": JSON, **error_headers(error)}
+        await self.response.end(encode(self.error_shape(error, self.request_id)), error.status)

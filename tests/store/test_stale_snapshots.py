@@ -18,16 +18,16 @@ def test_a_revoked_key_stays_out_after_another_key_refreshed_the_account(shop):
     shop.serve()
     revoke_key(shop.operator, shop.id, shop.key.id)
     shop.serve(secret=other)
-    assert shop.cashier.known(shop.secret) is None
+    assert shop.billing.known(shop.secret) is None
     assert shop.refusal() == "key_inactive"
 
 
-@pytest.mark.parametrize(("route", "arguments"), [("look", ()), ("count", ("other",))])
+@pytest.mark.parametrize(("route", "arguments"), [("read_standing", ()), ("count", ("other",))])
 def test_routes_with_no_hold_see_a_revocation_at_once(shop, route, arguments):
-    caller = shop.cashier.identify(shop.secret)
+    caller = shop.billing.identify(shop.secret)
     revoke_key(shop.operator, shop.id, shop.key.id)
     with pytest.raises(GatewayError, match="revoked"):
-        getattr(shop.cashier, route)(caller, CATALOG, *arguments)
+        getattr(shop.billing, route)(caller, CATALOG, *arguments)
 
 
 def test_a_rotated_key_keeps_its_spend_and_loses_its_old_secret(shop):
@@ -36,7 +36,7 @@ def test_a_rotated_key_keeps_its_spend_and_loses_its_old_secret(shop):
     shop.serve(secret=old)
     new = rotate_key(shop.operator, shop.id, key.id).secret
     assert shop.refusal(secret=old) == "key_inactive"
-    assert shop.admit(secret=new).grant.cap.used == CHARGE
+    assert shop.admit(secret=new).approval.cap.used == CHARGE
 
 
 def test_a_top_up_ends_a_refusal_and_a_lowered_limit_at_once(shop):
@@ -44,14 +44,14 @@ def test_a_top_up_ends_a_refusal_and_a_lowered_limit_at_once(shop):
     shop.credit("0.006")
     assert shop.serve().hold.nanos == 6_000_000
     shop.credit(1)
-    assert shop.admit().grant.output_limit == 1000
+    assert shop.admit().approval.output_limit == 1000
 
 
 def test_a_hold_that_another_instance_ended_no_longer_lowers_the_limit(shop):
     shop.credit("0.01")
     running = shop.admit(limit=400)
     shop.instance().settle(running.entry(Outcome("chat", 502)))
-    assert shop.admit().grant.output_limit == 900
+    assert shop.admit().approval.output_limit == 900
 
 
 @pytest.mark.parametrize(("alias", "holds", "limit"), [("other", 2, 9900), ("planned", 8, 32_000)])
@@ -61,7 +61,7 @@ def test_a_hold_that_another_instance_ended_no_longer_shortens_an_added_limit(sh
     running = [shop.admit(alias, 32_000) for _ in range(holds)]
     for admission in running:
         shop.instance().settle(admission.entry(Outcome("chat", 502)))
-    assert shop.admit(alias, None).grant.output_limit == limit
+    assert shop.admit(alias, None).approval.output_limit == limit
 
 
 @pytest.mark.parametrize("scarce", ["wallet", "cap", "window"])
@@ -70,9 +70,9 @@ def test_an_added_limit_is_a_tenth_of_what_another_instance_left(shop, scarce):
     shop.subscribe()
     alias = "planned" if scarce == "window" else "other"
     secret = shop.new_key(monthly_cap_nanos=5 * USD if scarce == "cap" else None).secret
-    shop.cashier.identify(secret)
+    shop.billing.identify(secret)
     shop.serve(alias, secret=secret, on=shop.instance(), outcome=Outcome("chat", 200, Usage(input=4_000_000)))
-    assert shop.admit(alias, None, secret=secret).grant.output_limit == 9900
+    assert shop.admit(alias, None, secret=secret).approval.output_limit == 9900
 
 
 def test_funds_that_moved_without_changing_the_limit_cost_no_second_write(shop):
@@ -80,7 +80,7 @@ def test_funds_that_moved_without_changing_the_limit_cost_no_second_write(shop):
     running = shop.admit()
     shop.instance().settle(running.entry(ANSWERED))
     shop.calls.clear()
-    assert shop.admit(limit=None).grant.output_limit == 8192
+    assert shop.admit(limit=None).approval.output_limit == 8192
     assert shop.calls == ["UpdateItem"]
 
 
@@ -123,7 +123,7 @@ def test_a_request_settles_in_the_window_that_held_it_which_is_pruned_only_after
     shop.clock.advance(10)
     new_session = shop.serve("planned").hold.counters[0]
     shop.serve("planned")
-    account = shop.cashier.settle(running.entry(ANSWERED))
+    account = shop.billing.settle(running.entry(ANSWERED))
     assert (account.used(old_session), account.used(new_session)) == (2 * CHARGE, 2 * CHARGE)
     shop.serve("planned")
     assert old_session not in shop.account().counters
@@ -132,8 +132,8 @@ def test_a_request_settles_in_the_window_that_held_it_which_is_pruned_only_after
 def test_counting_tokens_has_a_limit_of_its_own(shop):
     shop.credit(1)
     shop.change(rpm=1)
-    caller = shop.cashier.identify(shop.secret)
-    shop.cashier.count(caller, CATALOG, "other")
+    caller = shop.billing.identify(shop.secret)
+    shop.billing.count(caller, CATALOG, "other")
     with pytest.raises(GatewayError, match="1 request a minute"):
-        shop.cashier.count(caller, CATALOG, "other")
+        shop.billing.count(caller, CATALOG, "other")
     assert shop.refusal() is None

@@ -1,8 +1,8 @@
 """The money side of a request: who is calling, the hold before it runs and the charge after.
 
-An image is an account as one store call saw it. Keys and images are cached, but never trusted: every
+A snapshot is an account as one store call saw it. Keys and snapshots are cached, but never trusted: every
 admission is a conditional write that names the revision they were read at, and every refusal is made on
-an image read for that request. All methods but `known` block.
+a snapshot read for that request. All methods but `known` block.
 """
 
 from collections.abc import Callable
@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from shared.billing.account import Account, Hold, Key
-from shared.billing.admission import Grant, check_access, check_model, check_rate, decide
+from shared.billing.admission import Approval, check_access, check_model, check_rate, decide
 from shared.billing.ledger import Entry, Outcome
-from shared.billing.pricing import Demand, cost_nanos
+from shared.billing.pricing import Estimate, cost_nanos
 from shared.billing.standing import Standing
 from shared.catalog.schema import Catalog, Price
 from shared.errors import GatewayError
 from shared.store.accounts import Accounts
-from shared.store.holds import Holds, Outdated
+from shared.store.holds import Holds, StaleSnapshot
 from shared.store.keys import SECRET_PREFIX, Keys, digest_of
 from shared.store.table import StoreBusy, StoreUnavailable, Table
 
@@ -40,13 +40,13 @@ class Admission:
     request_id: str
     key: Key
     alias: str
-    grant: Grant
+    approval: Approval
     hold: Hold
     sequence: int
 
     def entry(self, outcome: Outcome, provider_cost: Price | None = None) -> Entry:
         """The request is priced by the catalog that held it."""
-        standing, usage = self.grant.standing, outcome.usage
+        standing, usage = self.approval.standing, outcome.usage
         return Entry(
             self.request_id,
             self.key.account_id,
@@ -61,7 +61,7 @@ class Admission:
         )
 
 
-class Cashier:
+class Billing:
     def __init__(
         self,
         table: Table,
@@ -75,13 +75,13 @@ class Cashier:
         self._keys = Keys(table)
         self._holds = Holds(table)
         self._callers: dict[str, Caller] = {}  # by digest
-        self._images: dict[str, Account] = {}  # by account
+        self._snapshots: dict[str, Account] = {}  # by account
         self._given_up: dict[str, None] = {}  # requests that got a 503, but whose holds may yet land
 
     def known(self, secret: str) -> Caller | None:
         """A caller who had access when last seen."""
         caller = self._callers.get(digest_of(secret))
-        account = self._images.get(caller.key.account_id) if caller else None
+        account = self._snapshots.get(caller.key.account_id) if caller else None
         if caller is None or account is None or caller.revision != account.revision:
             return None
         try:
@@ -106,7 +106,7 @@ class Cashier:
         """Refuses a caller without access, so that a dead key is told so before its body is judged."""
         return self._act(caller.key.account_id, lambda account: self._authorized(caller, account))
 
-    def look(self, caller: Caller, catalog: Catalog) -> tuple[Key, Standing]:
+    def read_standing(self, caller: Caller, catalog: Catalog) -> tuple[Key, Standing]:
         """The account as it is now. This skips the cache, as no write follows that would find it out."""
 
         def view(account: Account) -> tuple[Key, Standing]:
@@ -125,21 +125,27 @@ class Cashier:
         self._act(caller.key.account_id, write)
 
     def admit(
-        self, caller: Caller, request_id: str, catalog: Catalog, alias: str, demand: Demand, deadline: float
+        self,
+        caller: Caller,
+        request_id: str,
+        catalog: Catalog,
+        alias: str,
+        estimate: Estimate,
+        deadline: float,
     ) -> Admission:
-        sent: list[Grant] = []  # by attempt
+        sent: list[Approval] = []  # by attempt
 
-        def send(grant: Grant) -> Account:
-            hold = grant.hold(attempt=len(sent), expires_at=int(deadline) + HOLD_GRACE_S)
-            sent.append(grant)
-            return self._remember(self._holds.place(request_id, hold, grant))
+        def send(approval: Approval) -> Account:
+            hold = approval.hold(attempt=len(sent), expires_at=int(deadline) + HOLD_GRACE_S)
+            sent.append(approval)
+            return self._remember(self._holds.place(request_id, hold, approval))
 
         def write(account: Account) -> Admission:
             # The hold is there already if an earlier send landed and its reply was lost.
             if request_id not in account.holds:
                 key = self._authorized(caller, account).key
-                grant = decide(Standing(account, catalog, self._clock()), key, alias, demand)
-                account = self._table.retrying(lambda: send(grant))
+                approval = decide(Standing(account, catalog, self._clock()), key, alias, estimate)
+                account = self._table.retrying(lambda: send(approval))
             hold = account.holds[request_id]
             return Admission(request_id, caller.key, alias, sent[hold.attempt], hold, account.sequence)
 
@@ -153,7 +159,7 @@ class Cashier:
         """Safe to repeat. Raises `StoreUnavailable` or `HoldExpired` where the charge may not stand."""
         return self._remember(self._holds.settle(entry))
 
-    def tidy(self, account: Account) -> Account:
+    def release_expired(self, account: Account) -> Account:
         """The account without its abandoned holds."""
         while abandoned := self._abandoned(account):
             account = self._remember(self._holds.abandon(account, abandoned))
@@ -161,24 +167,24 @@ class Cashier:
         return account
 
     def _act(self, account_id: str, act: Callable[[Account], T]) -> T:
-        """Tries the cached image first. It may admit a request, but only a fresh one may refuse."""
-        cached = self._images.get(account_id)
+        """Tries the cached snapshot first. It may admit a request, but only a fresh one may refuse."""
+        cached = self._snapshots.get(account_id)
         if cached and not self._abandoned(cached):
             try:
                 return act(cached)
-            except Outdated as outdated:
-                return self._act_on_fresh(self._remember(outdated.account), act)
+            except StaleSnapshot as stale:
+                return self._act_on_fresh(self._remember(stale.account), act)
             except GatewayError:
                 pass
         return self._act_on_fresh(self._read(account_id), act)
 
     def _act_on_fresh(self, account: Account, act: Callable[[Account], T]) -> T:
-        """A write that lost a race returns the image that beat it, which is the next to act on."""
+        """A write that lost a race returns the snapshot that beat it, which is the next to act on."""
         for _ in range(_MAX_RACES):
             try:
-                return act(self.tidy(account))
-            except Outdated as outdated:
-                account = self._remember(outdated.account)
+                return act(self.release_expired(account))
+            except StaleSnapshot as stale:
+                account = self._remember(stale.account)
         raise StoreBusy("The account kept changing.")
 
     def _abandoned(self, account: Account) -> dict[str, Hold]:
@@ -187,7 +193,7 @@ class Cashier:
         return account.expired_holds(self._clock()) | given_up
 
     def _authorized(self, caller: Caller, account: Account) -> Caller:
-        """The caller as of this image's revision. Refuses one who has no access."""
+        """The caller as of this snapshot's revision. Refuses one who has no access."""
         if caller.revision != account.revision:
             caller = self._load_key(account, caller.key.id, caller.digest)
         check_access(account, caller.key, caller.digest, self._clock())
@@ -203,7 +209,7 @@ class Cashier:
         return self._remember(self._accounts.read(account_id))
 
     def _remember(self, account: Account) -> Account:
-        return _keep(self._images, account.id, account)
+        return _keep(self._snapshots, account.id, account)
 
 
 def _keep(cache: dict[str, T], name: str, value: T) -> T:
