@@ -1,0 +1,1 @@
+"""The payment providers: opening a checkout, and learning what became of it."""
