@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -32,6 +32,7 @@ class Deployment:
     clock: Callable[[], float] = time.time
     settings: Mapping[str, str] = field(default_factory=dict)  # the `TOKENS_*` variables
     mailer: Mailer | None = None
+    secret_is_cached: Callable[[str], bool] = lambda _: True  # if so, `secrets` returns without blocking
 
     @property
     def public_url(self) -> str | None:
@@ -43,11 +44,13 @@ class Deployment:
         settings = {name: value for name, value in os.environ.items() if name.startswith("TOKENS_") and value}
         session, stand_in = boto3.Session(), settings.get("TOKENS_STORE_ENDPOINT")
         table = Table(settings["TOKENS_TABLE"], to_stand_in(stand_in) if stand_in else from_lambda(session))
-        # `sam local` has no Parameter Store, so without a path secrets are environment variables.
-        path = settings.get("TOKENS_SECRETS_PATH")
-        secrets = _ParameterStore(path, session).read if path else os.environ.get
         mailer = ses_mailer(sender) if (sender := settings.get("TOKENS_MAIL_SENDER")) else None
-        return cls(table, Catalogs(table, time.time), secrets, settings=settings, mailer=mailer)
+        deployment = cls(table, Catalogs(table, time.time), os.environ.get, settings=settings, mailer=mailer)
+        # `sam local` has no Parameter Store, so without a path secrets are environment variables.
+        if not (path := settings.get("TOKENS_SECRETS_PATH")):
+            return deployment
+        parameters = _ParameterStore(path, session)
+        return replace(deployment, secrets=parameters.read, secret_is_cached=parameters.is_cached)
 
 
 class _ParameterStore:
@@ -58,9 +61,12 @@ class _ParameterStore:
         self._session = session
         self._known: dict[str, tuple[str | None, float]] = {}  # each value, and when to read it again
 
+    def is_cached(self, name: str) -> bool:
+        return name in self._known and time.monotonic() < self._known[name][1]
+
     def read(self, name: str) -> str | None:
-        value, due = self._known.get(name, (None, 0.0))
-        if time.monotonic() < due:
+        value, _ = self._known.get(name, (None, 0.0))
+        if self.is_cached(name):
             return value
         try:
             reply = self._client.get_parameter(Name=f"{self._path}/{name}", WithDecryption=True)

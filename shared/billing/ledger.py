@@ -18,6 +18,10 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     status: int | None = None  # None: no answer came
     provider_request_id: str | None = None
     error_code: str | None = None
+    # What the operator pays for this call, whether or not the caller was charged. It is None where tokens
+    # were used, but the provider gave no figure and the route has no `cost`.
+    cost_nanos: int | None = None
+    cost_estimated: bool = False  # the provider reported neither its cost nor all of its usage
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True):
@@ -31,6 +35,14 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     streamed: bool = False
     duration_ms: int = 0
     attempts: tuple[Attempt, ...] = ()  # the last one answered, if any did
+    finish_reason: str | None = None  # the provider's own word, such as "stop" or "max_tokens"
+    first_output_ms: int | None = None  # since the request arrived; None where there was no output
+
+    @property
+    def provider_cost_nanos(self) -> int | None:
+        """What all the attempts cost the operator. None where the cost of one of them is unknown."""
+        costs = [attempt.cost_nanos for attempt in self.attempts if attempt.cost_nanos is not None]
+        return sum(costs) if len(costs) == len(self.attempts) else None
 
 
 class Entry(Struct, frozen=True, omit_defaults=True):
@@ -44,7 +56,7 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     model: str = ""
     plan: str | None = None  # the plan that paid; None for the wallet
     charge_nanos: int = 0
-    provider_cost_nanos: int | None = None  # None where the route has no `cost`
+    provider_cost_nanos: int | None = None  # of all attempts; None where it is unknown
     sequence: int = 0  # the account's count of holds, at a moment when this one was among them
     revision: int | None = None  # set on a charge that an operator replayed after its hold had expired
 
