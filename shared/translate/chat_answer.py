@@ -27,7 +27,7 @@ class Function(Struct):
     arguments: Any = None
 
 
-class ToolCall(Struct):
+class CallFragment(Struct):
     index: int | None = None
     id: str | None = None
     function: Function | None = None
@@ -51,12 +51,12 @@ class Part(Struct):
     thinking: "str | list[Part] | None" = None
 
 
-class Reply(Struct):
+class ChatMessage(Struct):
     """A whole message, or a delta of one."""
 
     content: str | list[Part] | None = None
     refusal: str | None = None
-    tool_calls: list[ToolCall] | None = None
+    tool_calls: list[CallFragment] | None = None
     reasoning_content: str | None = None
     reasoning: str | None = None
     reasoning_details: list[Json] | None = None
@@ -68,13 +68,13 @@ class Reply(Struct):
 
 
 class Choice(Struct):
-    delta: Reply | None = None
-    message: Reply | None = None
+    delta: ChatMessage | None = None
+    message: ChatMessage | None = None
     finish_reason: str | None = None
 
     @property
-    def reply(self) -> Reply:
-        return self.delta or self.message or Reply()
+    def content(self) -> ChatMessage:
+        return self.delta or self.message or ChatMessage()
 
     @property
     def early_end(self) -> str | None:
@@ -102,7 +102,7 @@ def joined_text(content: str | list[Part] | None) -> str:
 
 
 @dataclass(slots=True, eq=False)
-class Call:
+class TrackedCall:
     """One tool call, however many fragments it arrives in."""
 
     number: int
@@ -111,15 +111,15 @@ class Call:
     looks_ended: bool = False
 
 
-class CallSorter:
+class CallTracker:
     """Tells which call a fragment belongs to. Providers omit indexes, repeat them and leave ids empty."""
 
     def __init__(self) -> None:
-        self.calls: list[Call] = []
-        self._by_id: dict[str, Call] = {}
-        self._by_index: dict[int | None, Call] = {}
+        self.calls: list[TrackedCall] = []
+        self._by_id: dict[str, TrackedCall] = {}
+        self._by_index: dict[int | None, TrackedCall] = {}
 
-    def place(self, fragment: ToolCall) -> tuple[Call, bool]:
+    def place(self, fragment: CallFragment) -> tuple[TrackedCall, bool]:
         """The call, and whether this fragment begins it."""
         known = self._continued_by(fragment)
         call = known or self.begin(fragment)
@@ -129,14 +129,14 @@ class CallSorter:
         self._by_index[fragment.index] = self._by_index[None] = call
         return call, known is None
 
-    def begin(self, given: ToolCall) -> Call:
+    def begin(self, given: CallFragment) -> TrackedCall:
         """A new call. An id that is missing, or already taken, is made up."""
         call_id = given.id if given.id and given.id not in self._by_id else made_up_id("call_")
-        call = self._by_id[call_id] = Call(len(self.calls), call_id, given.name)
+        call = self._by_id[call_id] = TrackedCall(len(self.calls), call_id, given.name)
         self.calls.append(call)
         return call
 
-    def _continued_by(self, fragment: ToolCall) -> Call | None:
+    def _continued_by(self, fragment: CallFragment) -> TrackedCall | None:
         at_index = self._by_index.get(fragment.index)
         if fragment.id:
             return None if fragment.name and not at_index else self._by_id.get(fragment.id)

@@ -16,7 +16,7 @@ class Renaming:
         self._max_length = max_length
         self._originals: dict[str, str] = {}
 
-    def out(self, name: str) -> str:
+    def for_provider(self, name: str) -> str:
         if is_portable(name) and len(name) <= self._max_length:
             return name
         stem = _FOREIGN.sub("_", name[: self._max_length - _DIGEST_LENGTH - 1])
@@ -24,7 +24,7 @@ class Renaming:
         self._originals[renamed] = name
         return renamed
 
-    def back(self, name: str) -> str:
+    def for_caller(self, name: str) -> str:
         return self._originals.get(name, name)
 
 

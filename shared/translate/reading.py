@@ -24,7 +24,7 @@ class Typed(Struct):
     type: str
 
 
-class Reader:
+class RequestReader:
     """Reads the objects of one request, and keeps the names of what the translation leaves out."""
 
     def __init__(self) -> None:

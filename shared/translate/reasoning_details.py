@@ -6,11 +6,11 @@ from io import StringIO
 from shared.wire.json import Json
 
 
-class Details:
+class ReasoningDetails:
     def __init__(self) -> None:
         self._entries: list[tuple[Json, StringIO]] = []
 
-    def add(self, pieces: Iterable[Json]) -> "Details":
+    def add(self, pieces: Iterable[Json]) -> "ReasoningDetails":
         for piece in pieces:
             if not self._entries or not _continues(self._entries[-1][0], piece):
                 self._entries.append(({}, StringIO()))

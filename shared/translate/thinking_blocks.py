@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from shared.translate.thoughts import is_ours
+from shared.translate.reasoning_state import is_ours
 from shared.wire.json import Json, as_object, objects_in
 
 THINKING_TYPES = ("thinking", "redacted_thinking")

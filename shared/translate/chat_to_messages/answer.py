@@ -47,7 +47,7 @@ class Block(Struct):
         return signed_detail(self.thinking or "", self.signature or "", index)
 
 
-class Answer(Struct):
+class ProviderMessage(Struct):
     content: list[Block]
     id: str | None = None
     stop_reason: str | None = None
@@ -55,7 +55,7 @@ class Answer(Struct):
 
 
 @dataclass(frozen=True, slots=True)
-class Caller:
+class ChatWriter:
     """What the request said about the answer that it expects."""
 
     alias: str
@@ -68,22 +68,22 @@ class Caller:
         return {"id": completion_id, "object": kind, "created": int(time.time()), "model": self.alias}
 
     def tool_call(self, block: Block, arguments: str) -> Json:
-        function = {"name": self.names.back(block.name or ""), "arguments": arguments}
+        function = {"name": self.names.for_caller(block.name or ""), "arguments": arguments}
         return {"id": block.id or made_up_id("call_"), "type": "function", "function": function}
 
 
-def whole_answer(body: Json, caller: Caller) -> Json:
-    answer = read_answer(body, Answer)
+def whole_answer(body: Json, writer: ChatWriter) -> Json:
+    answer = read_answer(body, ProviderMessage)
     text = "".join(block.text or "" for block in answer.content if block.type == "text")
-    calls = [caller.tool_call(block, block.arguments) for block in answer.content if block.type == "tool_use"]
-    thoughts = [block for block in answer.content if caller.reasons and block.type in THINKING_TYPES]
+    calls = [writer.tool_call(block, block.arguments) for block in answer.content if block.type == "tool_use"]
+    thoughts = [block for block in answer.content if writer.reasons and block.type in THINKING_TYPES]
     message = {"role": "assistant", "content": text or (None if calls else ""), "refusal": None} | given(
         tool_calls=calls or None,
         reasoning_content="".join(block.thinking or "" for block in thoughts) or None,
         reasoning_details=[block.detail(index) for index, block in enumerate(thoughts)] or None,
     )
     reason = finish_reason(answer.stop_reason, called=bool(calls))
-    return caller.envelope("chat.completion", answer.id) | {
+    return writer.envelope("chat.completion", answer.id) | {
         "choices": [{"index": 0, "message": message, "logprobs": None, "finish_reason": reason}],
         "usage": usage_of(answer.usage or {}),
     }

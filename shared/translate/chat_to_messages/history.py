@@ -10,7 +10,7 @@ from shared.translate.chat_to_messages import claude, shapes
 from shared.translate.chat_to_messages.attachments import file_block, image_block
 from shared.translate.chat_to_messages.reasoning import thinking_blocks
 from shared.translate.names import Renaming
-from shared.translate.reading import Place, Reader, Typed, invalid
+from shared.translate.reading import Place, RequestReader, Typed, invalid
 from shared.translate.translation import Target
 from shared.wire.json import Json
 
@@ -28,17 +28,17 @@ class CallIds:
     def of_call(self, call_id: str) -> str:
         earlier = self._uses[call_id]
         self._uses[call_id] += 1
-        unique = self._renaming.out(f"{call_id}\0{earlier}" if earlier else call_id)
+        unique = self._renaming.for_provider(f"{call_id}\0{earlier}" if earlier else call_id)
         self._unanswered[call_id].append(unique)
         return unique
 
     def of_result(self, call_id: str) -> str:
         unanswered = self._unanswered[call_id]
-        return unanswered.popleft() if unanswered else self._renaming.out(call_id)
+        return unanswered.popleft() if unanswered else self._renaming.for_provider(call_id)
 
 
-class History:
-    def __init__(self, reader: Reader, target: Target, names: Renaming) -> None:
+class TurnsFromChat:
+    def __init__(self, reader: RequestReader, target: Target, names: Renaming) -> None:
         self._reader = reader
         self._target = target
         self._names = names
@@ -85,7 +85,7 @@ class History:
         block = {
             "type": "tool_use",
             "id": self._ids.of_call(call.id),
-            "name": self._names.out(call.function.name),
+            "name": self._names.for_provider(call.function.name),
             "input": arguments if isinstance(arguments, dict) else tool_input(arguments or ""),
         }
         return cached(block, call.cache_control)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from shared.translate.chat_to_messages import claude, shapes
-from shared.translate.reasoning_details import Details, detail_text
+from shared.translate.reasoning_details import ReasoningDetails, detail_text
 from shared.wire.json import Json
 
 # OpenRouter's name for Anthropic's signatures. Clients that know its shape keep it and send it back.
@@ -62,7 +62,7 @@ def redacted_detail(data: str, index: int) -> Json:
 
 def thinking_blocks(details: list[Json]) -> list[Json]:
     blocks = []
-    for detail in Details().add(details).whole():
+    for detail in ReasoningDetails().add(details).whole():
         match detail:
             case {"format": str(other)} if other != _FORMAT:
                 continue

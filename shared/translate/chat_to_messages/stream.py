@@ -5,7 +5,13 @@ from io import StringIO
 
 from msgspec import Struct, structs
 
-from shared.translate.chat_to_messages.answer import Answer, Block, Caller, finish_reason, usage_of
+from shared.translate.chat_to_messages.answer import (
+    Block,
+    ChatWriter,
+    ProviderMessage,
+    finish_reason,
+    usage_of,
+)
 from shared.translate.reading import read_answer
 from shared.translate.thinking_blocks import THINKING_TYPES
 from shared.wire.json import Json
@@ -23,7 +29,7 @@ class Delta(Struct):
 class Event(Struct):
     type: str
     index: int = 0
-    message: Answer | None = None
+    message: ProviderMessage | None = None
     content_block: Block | None = None
     delta: Delta | None = None
     usage: Json | None = None
@@ -68,9 +74,9 @@ class _Thinking:
         return {"reasoning_details": [whole.detail(self.number)]}
 
 
-class ChatStream:
-    def __init__(self, caller: Caller) -> None:
-        self._caller = caller
+class ChunksFromMessages:
+    def __init__(self, writer: ChatWriter) -> None:
+        self._writer = writer
         self._envelope: Json = {}
         self._open: dict[int, _Call | _Thinking] = {}
         self._calls = 0
@@ -89,12 +95,12 @@ class ChatStream:
         chunks = [] if self._envelope else self._start(None)
         chunks += [self._chunk(delta) for block in self._open.values() if (delta := block.close())]
         chunks.append(self._chunk({}, finish_reason(self._stop_reason, called=self._calls > 0)))
-        if self._caller.wants_usage:
+        if self._writer.wants_usage:
             chunks.append(self._envelope | {"choices": [], "usage": usage_of(self._usage)})
         return chunks
 
-    def _start(self, message: Answer | None) -> list[Json]:
-        self._envelope = self._caller.envelope("chat.completion.chunk", message.id if message else None)
+    def _start(self, message: ProviderMessage | None) -> list[Json]:
+        self._envelope = self._writer.envelope("chat.completion.chunk", message.id if message else None)
         self._usage = (message and message.usage) or {}
         return [self._chunk({"role": "assistant", "content": ""})]
 
@@ -117,8 +123,8 @@ class ChatStream:
         if block.type == "tool_use":
             call = self._open[index] = _Call(block, self._calls)
             self._calls += 1
-            return {"tool_calls": [{"index": call.number} | self._caller.tool_call(block, "")]}
-        if block.type in THINKING_TYPES and self._caller.reasons:
+            return {"tool_calls": [{"index": call.number} | self._writer.tool_call(block, "")]}
+        if block.type in THINKING_TYPES and self._writer.reasons:
             thinking = self._open[index] = _Thinking(block, self._thoughts)
             self._thoughts += 1
             return thinking.add(Delta(thinking=block.thinking))

@@ -2,14 +2,14 @@
 
 from shared.translate import notes
 from shared.translate.chat_to_messages import claude, shapes
-from shared.translate.chat_to_messages.answer import Caller, whole_answer
+from shared.translate.chat_to_messages.answer import ChatWriter, whole_answer
 from shared.translate.chat_to_messages.breakpoints import add_breakpoints
-from shared.translate.chat_to_messages.history import History, plainest
+from shared.translate.chat_to_messages.history import TurnsFromChat, plainest
 from shared.translate.chat_to_messages.reasoning import adaptive_thinking, effort_of
-from shared.translate.chat_to_messages.stream import ChatStream
+from shared.translate.chat_to_messages.stream import ChunksFromMessages
 from shared.translate.chat_to_messages.tools import tool_fields
 from shared.translate.names import Renaming
-from shared.translate.reading import Reader, given, invalid
+from shared.translate.reading import RequestReader, given, invalid
 from shared.translate.schemas import enforceable_by_anthropic
 from shared.translate.thinking_blocks import is_thinking, loop_lacks_thinking
 from shared.translate.translation import Target
@@ -18,7 +18,7 @@ from shared.wire.json import Json, encode
 
 class ChatToMessages:
     def __init__(self, body: Json, target: Target) -> None:
-        self._reader = Reader()
+        self._reader = RequestReader()
         self.dropped = self._reader.dropped
         self._asked = request = self._reader.read(body, shapes.Request)
         if request.n not in (None, 1):
@@ -31,7 +31,7 @@ class ChatToMessages:
         unforced = self._forces_a_call() and self._version >= claude.NO_FORCED_CALLS
         if unforced:
             self._ask_for_the_call()
-        self._caller = Caller(
+        self._writer = ChatWriter(
             alias=request.model,
             names=names,
             # These models tie thinking to the prompt before it, and the next turn will lack our words.
@@ -54,16 +54,16 @@ class ChatToMessages:
         return request | self._sampling(thinks=thinking is not None)
 
     def answer(self, answer: Json) -> Json:
-        return whole_answer(answer, self._caller)
+        return whole_answer(answer, self._writer)
 
-    def stream(self) -> ChatStream:
-        return ChatStream(self._caller)
+    def stream(self) -> ChunksFromMessages:
+        return ChunksFromMessages(self._writer)
 
     def _prompt(self, target: Target, names: Renaming, instructions: list[Json]) -> Json:
         """The part of the request that does not depend on the output limit."""
         asked = self._asked
         tools = tool_fields(asked, self._reader, names)
-        system, turns = History(self._reader, target, names).system_and_turns(asked.messages)
+        system, turns = TurnsFromChat(self._reader, target, names).system_and_turns(asked.messages)
         system += instructions
         if target.cache_breakpoints and not asked.cache_control:
             add_breakpoints(tools.get("tools", []), system, turns)
@@ -114,7 +114,7 @@ class ChatToMessages:
 
     def _drop_reasoning(self) -> None:
         """A request for no reasoning is met by sending nothing, unless the model thinks regardless."""
-        met = self._caller.reasons and self._effort is None and self._version < claude.THINKS_UNASKED
+        met = self._writer.reasons and self._effort is None and self._version < claude.THINKS_UNASKED
         for name in ("reasoning_effort", "reasoning"):
             if getattr(self._asked, name) and not met:
                 self._reader.drop(name)

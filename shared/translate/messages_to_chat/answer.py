@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 
 from shared.translate.arguments import tool_input
-from shared.translate.chat_answer import Call, CallSorter, read_completion
+from shared.translate.chat_answer import CallTracker, TrackedCall, read_completion
 from shared.translate.messages_to_chat import ids
 from shared.translate.names import Renaming
 from shared.translate.reading import unreadable_answer
-from shared.translate.thoughts import Thought
+from shared.translate.reasoning_state import ReasoningState
 from shared.wire.json import Json
 from shared.wire.usage import messages_usage, openai_usage_in, read_openai_usage
 
 
 @dataclass(frozen=True, slots=True)
-class Caller:
+class MessagesWriter:
     """What the request said about the answer that it expects."""
 
     alias: str
@@ -23,9 +23,9 @@ class Caller:
     reads_thinking: bool  # and wants the text
     may_loop: bool  # the provider may want its reasoning back with a tool's result
 
-    def thought(self) -> Thought:
+    def reasoning_state(self) -> ReasoningState:
         keeps_text = self.may_loop and not self.reads_thinking
-        return Thought(self.provider_model, keeps_text=keeps_text, keeps_details=self.may_loop)
+        return ReasoningState(self.provider_model, keeps_text=keeps_text, keeps_details=self.may_loop)
 
     def message(self, completion_id: str | None, usage: Json | None) -> Json:
         return {
@@ -39,8 +39,8 @@ class Caller:
             "usage": usage_of(usage),
         }
 
-    def tool_use(self, call: Call, arguments: str = "") -> Json:
-        name = self.names.back(call.name)
+    def tool_use(self, call: TrackedCall, arguments: str = "") -> Json:
+        name = self.names.for_caller(call.name)
         return {
             "type": "tool_use",
             "id": ids.tool_use_id(call.id),
@@ -49,32 +49,32 @@ class Caller:
         }
 
 
-def whole_answer(answer: Json, caller: Caller) -> Json:
+def whole_answer(answer: Json, writer: MessagesWriter) -> Json:
     completion = read_completion(answer)
     if not completion.choices:
         raise unreadable_answer()
-    choice, sorter, thought = completion.choices[0], CallSorter(), caller.thought()
-    reply = choice.reply
-    reasoning = thought.read(reply)
+    choice, tracker, state = completion.choices[0], CallTracker(), writer.reasoning_state()
+    reply = choice.content
+    reasoning = state.read(reply)
     content: list[Json] = [{"type": "text", "text": reply.text}] if reply.text else []
     for given in reply.tool_calls or ():
-        call = sorter.begin(given)
-        thought.read_call(call.id, given)
-        content.append(caller.tool_use(call, given.arguments))
-    token = thought.seal()
-    if caller.thinks and token:
-        shown = reasoning if caller.reads_thinking else ""
+        call = tracker.begin(given)
+        state.read_call(call.id, given)
+        content.append(writer.tool_use(call, given.arguments))
+    token = state.take_token()
+    if writer.thinks and token:
+        shown = reasoning if writer.reads_thinking else ""
         content.insert(0, {"type": "thinking", "thinking": shown, "signature": token})
-    elif caller.may_loop and sorter.calls and token:
-        content.append(carrier(token))
-    reason = choice.early_end or ordinary_end(called=bool(sorter.calls), refused=bool(reply.refusal))
-    return caller.message(completion.id, openai_usage_in(answer)) | {
+    elif writer.may_loop and tracker.calls and token:
+        content.append(state_block(token))
+    reason = choice.early_end or ordinary_end(called=bool(tracker.calls), refused=bool(reply.refusal))
+    return writer.message(completion.id, openai_usage_in(answer)) | {
         "content": content or [{"type": "text", "text": ""}],  # apps read `content[0].text`
         "stop_reason": reason,
     }
 
 
-def carrier(token: str) -> Json:
+def state_block(token: str) -> Json:
     """Ends an answer whose reasoning has no thinking block to ride in. Clients send it back unread.
 
     It comes last so that the text and the calls keep the places where apps look for them.

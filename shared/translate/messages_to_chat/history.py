@@ -7,8 +7,8 @@ from shared.translate import notes
 from shared.translate.chat_request import fit_history, joined, text_part, tool_message, user_message
 from shared.translate.messages_to_chat import ids, shapes
 from shared.translate.names import Renaming
-from shared.translate.reading import Place, Reader, Typed, invalid
-from shared.translate.thoughts import restore
+from shared.translate.reading import Place, RequestReader, Typed, invalid
+from shared.translate.reasoning_state import restore
 from shared.translate.translation import Target
 from shared.wire.json import Json, encode
 
@@ -18,8 +18,8 @@ Turn = tuple[shapes.Message, Place]
 _ATTRIBUTION = "x-anthropic-billing-header:"
 
 
-class History:
-    def __init__(self, reader: Reader, target: Target, names: Renaming) -> None:
+class ChatFromTurns:
+    def __init__(self, reader: RequestReader, target: Target, names: Renaming) -> None:
         self._reader = reader
         self._target = target
         self._names = names
@@ -79,7 +79,7 @@ class History:
     def _assistant(self, turns: list[Turn]) -> list[Json]:
         texts: list[str] = []
         calls: list[Json] = []
-        sealed: list[tuple[str, str]] = []
+        tokens: list[tuple[str, str]] = []
         for turn, place in turns:
             for block, _ in self._blocks(turn.content, shapes.ASSISTANT_BLOCKS, place):
                 match block:
@@ -88,19 +88,19 @@ class History:
                     case shapes.ToolUse():
                         calls.append(self._call(block))
                     case shapes.ThinkingBlock():
-                        sealed.append((block.signature or "", block.thinking))
+                        tokens.append((block.signature or "", block.thinking))
                     case shapes.RedactedThinking():
-                        sealed.append((block.data, ""))
+                        tokens.append((block.data, ""))
         message: Json = {"role": "assistant", "content": "".join(texts) or None}
         if calls:
             message["tool_calls"] = calls
         says_something = bool(calls or message["content"])
-        if sealed and not (self._target.reasons and restore(message, sealed, self._target.model)):
+        if tokens and not (self._target.reasons and restore(message, tokens, self._target.model)):
             self._reader.drop("thinking")
         return [message] if says_something else []
 
     def _call(self, use: shapes.ToolUse) -> Json:
-        function = {"name": self._names.out(use.name), "arguments": encode(use.input).decode()}
+        function = {"name": self._names.for_provider(use.name), "arguments": encode(use.input).decode()}
         return {"id": ids.call_id(use.id), "type": "function", "function": function}
 
     def _blocks(
@@ -128,7 +128,7 @@ class History:
             case shapes.SearchResult():
                 return [text_part("\n".join([block.title, block.source, *(t.text for t in block.content)]))]
             case shapes.ToolReference():
-                return [text_part(notes.tool_found(self._names.out(block.tool_name)))]
+                return [text_part(notes.tool_found(self._names.for_provider(block.tool_name)))]
         return []
 
     def _image(self, source: shapes.Source, place: Place) -> Json:

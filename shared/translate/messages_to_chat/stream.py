@@ -8,20 +8,20 @@ from io import StringIO
 from typing import Literal
 
 from shared.translate.arguments import NO_ARGUMENTS, parse_arguments
-from shared.translate.chat_answer import Call, CallSorter, Reply, ToolCall, read_completion
-from shared.translate.messages_to_chat.answer import Caller, carrier, ordinary_end, usage_of
+from shared.translate.chat_answer import CallFragment, CallTracker, ChatMessage, TrackedCall, read_completion
+from shared.translate.messages_to_chat.answer import MessagesWriter, ordinary_end, state_block, usage_of
 from shared.wire.json import Json
 from shared.wire.usage import openai_usage_in
 
 # What a block is made of. Text that resumes after another block is a new block.
-Source = Literal["text", "thinking"] | Call
+Source = Literal["text", "thinking"] | TrackedCall
 
 
-class MessagesStream:
-    def __init__(self, caller: Caller) -> None:
-        self._caller = caller
-        self._thought = caller.thought()
-        self._sorter = CallSorter()
+class MessagesEventsFromChunks:
+    def __init__(self, writer: MessagesWriter) -> None:
+        self._writer = writer
+        self._state = writer.reasoning_state()
+        self._tracker = CallTracker()
         self._started = False
         self._early_end: str | None = None
         self._refused = False
@@ -30,7 +30,7 @@ class MessagesStream:
         self._index = -1
         self._arguments = StringIO()  # of the open call
         self._takes_none = False  # the open call said that it has no arguments
-        self._closed: set[Call] = set()
+        self._closed: set[TrackedCall] = set()
         self._waiting: dict[Source, list[str]] = {}
 
     def feed(self, event: Json) -> list[Json]:
@@ -40,7 +40,7 @@ class MessagesStream:
         events = [] if self._started else self._start(chunk.id)
         if chunk.choices:
             choice = chunk.choices[0]
-            events += self._reply(choice.reply)
+            events += self._reply(choice.content)
             self._early_end = self._early_end or choice.early_end
         return events
 
@@ -51,9 +51,9 @@ class MessagesStream:
         if self._index < 0:  # apps read `content[0].text`
             events += self._begin("text")
         events += self._close()
-        called = bool(self._sorter.calls)
-        if called and self._caller.may_loop and (token := self._thought.seal()):
-            events += [self._block_start(carrier(token)), self._block_stop()]
+        called = bool(self._tracker.calls)
+        if called and self._writer.may_loop and (token := self._state.take_token()):
+            events += [self._block_start(state_block(token)), self._block_stop()]
         reason = self._early_end or ordinary_end(called=called, refused=self._refused)
         ending = {"stop_reason": reason, "stop_sequence": None}
         return [
@@ -64,12 +64,12 @@ class MessagesStream:
 
     def _start(self, completion_id: str | None) -> list[Json]:
         self._started = True
-        return [{"type": "message_start", "message": self._caller.message(completion_id, self._usage)}]
+        return [{"type": "message_start", "message": self._writer.message(completion_id, self._usage)}]
 
-    def _reply(self, reply: Reply) -> list[Json]:
-        caller, events = self._caller, []
-        if (caller.thinks or caller.may_loop) and (reasoning := self._thought.read(reply)) and caller.thinks:
-            events += self._add("thinking", reasoning if caller.reads_thinking else "")
+    def _reply(self, reply: ChatMessage) -> list[Json]:
+        writer, events = self._writer, []
+        if (writer.thinks or writer.may_loop) and (reasoning := self._state.read(reply)) and writer.thinks:
+            events += self._add("thinking", reasoning if writer.reads_thinking else "")
         if text := reply.text:
             self._refused |= bool(reply.refusal)
             events += self._add("text", text)
@@ -77,9 +77,9 @@ class MessagesStream:
             events += self._fragment(fragment)
         return events
 
-    def _fragment(self, fragment: ToolCall) -> list[Json]:
-        call, _ = self._sorter.place(fragment)
-        self._thought.read_call(call.id, fragment)
+    def _fragment(self, fragment: CallFragment) -> list[Json]:
+        call, _ = self._tracker.place(fragment)
+        self._state.read_call(call.id, fragment)
         return [] if call in self._closed else self._add(call, fragment.arguments)
 
     def _add(self, source: Source, piece: str) -> list[Json]:
@@ -93,9 +93,9 @@ class MessagesStream:
         return events
 
     def _may_begin(self, source: Source) -> bool:
-        if isinstance(source, Call) and not source.name:
+        if isinstance(source, TrackedCall) and not source.name:
             return False
-        if not isinstance(self._open, Call):
+        if not isinstance(self._open, TrackedCall):
             return True
         if not self._arguments.tell():
             return self._takes_none
@@ -110,9 +110,9 @@ class MessagesStream:
     def _begin(self, source: Source) -> list[Json]:
         events = self._close()
         self._open = source
-        if isinstance(source, Call):
+        if isinstance(source, TrackedCall):
             self._arguments, self._takes_none = StringIO(), False
-            block = self._caller.tool_use(source)
+            block = self._writer.tool_use(source)
         elif source == "thinking":
             block = {"type": "thinking", "thinking": "", "signature": ""}
         else:
@@ -138,8 +138,8 @@ class MessagesStream:
             return []
         events = []
         if self._open == "thinking":
-            events = [self._block_delta({"type": "signature_delta", "signature": self._thought.seal()})]
-        elif isinstance(self._open, Call):
+            events = [self._block_delta({"type": "signature_delta", "signature": self._state.take_token()})]
+        elif isinstance(self._open, TrackedCall):
             self._closed.add(self._open)
             if not self._arguments.tell():
                 events = [self._block_delta({"type": "input_json_delta", "partial_json": "{}"})]

@@ -3,11 +3,11 @@
 from shared.translate.arguments import NO_PARAMETERS
 from shared.translate.chat_request import calls_tools_only_without_reasoning
 from shared.translate.messages_to_chat import shapes
-from shared.translate.messages_to_chat.answer import Caller, whole_answer
-from shared.translate.messages_to_chat.history import History
-from shared.translate.messages_to_chat.stream import MessagesStream
+from shared.translate.messages_to_chat.answer import MessagesWriter, whole_answer
+from shared.translate.messages_to_chat.history import ChatFromTurns
+from shared.translate.messages_to_chat.stream import MessagesEventsFromChunks
 from shared.translate.names import Renaming
-from shared.translate.reading import Place, Reader, given, invalid
+from shared.translate.reading import Place, RequestReader, given, invalid
 from shared.translate.schemas import openai_can_enforce
 from shared.translate.translation import Target
 from shared.wire.json import Json
@@ -20,7 +20,7 @@ _EFFORTS_BY_LEAST_BUDGET = ((16_384, "high"), (4_096, "medium"))
 
 class MessagesToChat:
     def __init__(self, body: Json, target: Target) -> None:
-        self._reader = Reader()
+        self._reader = RequestReader()
         self._names = Renaming(max_length=64)
         self.dropped = self._reader.dropped
         request = self._reader.read(body, shapes.Request)
@@ -28,7 +28,7 @@ class MessagesToChat:
         thinking = self._thinking(request.thinking, target)
         self._request = given(
             model=target.model,
-            messages=History(self._reader, target, self._names).messages(request),
+            messages=ChatFromTurns(self._reader, target, self._names).messages(request),
             stream=request.stream or None,
             stop=request.stop_sequences or None,
             temperature=request.temperature,
@@ -41,7 +41,7 @@ class MessagesToChat:
             if "reasoning_effort" in self._request:
                 self._reader.drop("thinking" if thinking else "output_config.effort")
             self._request["reasoning_effort"] = "none"
-        self._caller = Caller(
+        self._writer = MessagesWriter(
             alias=request.model,
             provider_model=target.model,
             names=self._names,
@@ -54,10 +54,10 @@ class MessagesToChat:
         return self._request | given(max_tokens=output_limit)
 
     def answer(self, answer: Json) -> Json:
-        return whole_answer(answer, self._caller)
+        return whole_answer(answer, self._writer)
 
-    def stream(self) -> MessagesStream:
-        return MessagesStream(self._caller)
+    def stream(self) -> MessagesEventsFromChunks:
+        return MessagesEventsFromChunks(self._writer)
 
     def _thinking(self, thinking: shapes.Thinking | None, target: Target) -> shapes.Thinking | None:
         """Turning it off is not carried: providers share no way to say so, and refuse each other's."""
@@ -102,7 +102,7 @@ class MessagesToChat:
             return None
         parameters = tool.input_schema or NO_PARAMETERS
         strict = tool.strict and self._keeps_strict(parameters)
-        name = self._names.out(tool.name)
+        name = self._names.for_provider(tool.name)
         return given(name=name, description=tool.description, parameters=parameters, strict=strict or None)
 
     def _tool_choice(self, choice: shapes.ToolChoice) -> Json | str:
@@ -110,7 +110,7 @@ class MessagesToChat:
             return _TOOL_CHOICES[choice.type]
         if not choice.name:
             raise invalid(("tool_choice",), "Object missing required field `name`.")
-        return {"type": "function", "function": {"name": self._names.out(choice.name)}}
+        return {"type": "function", "function": {"name": self._names.for_provider(choice.name)}}
 
     def _response_format(self, output: shapes.OutputFormat | None) -> Json | None:
         if output is None:

@@ -3,7 +3,7 @@
 from shared.translate import notes
 from shared.translate.chat_request import text_part
 from shared.translate.chat_to_messages.attachments import file_block, image_block
-from shared.translate.reading import Place, Reader, Typed, given, invalid
+from shared.translate.reading import Place, RequestReader, Typed, given, invalid
 from shared.translate.responses_to_chat import shapes
 from shared.wire.json import Json
 
@@ -12,7 +12,7 @@ _DETAILS = {"low": "low", "high": "high", "original": "high"}
 
 
 class PartReader:
-    def __init__(self, reader: Reader, *, reads_pdf: bool, for_messages: bool) -> None:
+    def __init__(self, reader: RequestReader, *, reads_pdf: bool, for_messages: bool) -> None:
         self._reader = reader
         self._reads_pdf = reads_pdf
         self._for_messages = for_messages

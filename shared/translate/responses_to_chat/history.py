@@ -9,37 +9,39 @@ from dataclasses import dataclass, field
 
 from shared.translate import notes
 from shared.translate.chat_request import fit_history, joined, text_part, tool_message, user_message
-from shared.translate.reading import Place, Reader, Typed, invalid
+from shared.translate.reading import Place, RequestReader, Typed, invalid
+from shared.translate.reasoning_state import restore
 from shared.translate.responses_to_chat import shapes
 from shared.translate.responses_to_chat.content import PartReader
-from shared.translate.responses_to_chat.tools import SEARCH, Toolbox, wrap_input
-from shared.translate.thoughts import restore
+from shared.translate.responses_to_chat.tools import SEARCH, ToolRegistry, wrap_input
 from shared.translate.translation import Target
 from shared.wire.json import Json, encode
 
 
 @dataclass(slots=True)
-class _Answer:
+class _AssistantTurn:
     words: list[Json] = field(default_factory=list)
-    sealed: list[tuple[str, str]] = field(default_factory=list)
+    tokens: list[tuple[str, str]] = field(default_factory=list)
     calls: list[Json] = field(default_factory=list)
     results: list[Json] = field(default_factory=list)
     attachments: list[Json] = field(default_factory=list)
 
 
-class History:
+class ChatFromItems:
     """With `for_messages` the result is translated again, so it keeps what no chat provider would take."""
 
-    def __init__(self, reader: Reader, target: Target, toolbox: Toolbox, *, for_messages: bool) -> None:
+    def __init__(
+        self, reader: RequestReader, target: Target, registry: ToolRegistry, *, for_messages: bool
+    ) -> None:
         self._reader = reader
         self._target = target
-        self._toolbox = toolbox
+        self._registry = registry
         self._for_messages = for_messages
         reads_pdf = "pdf" in target.capabilities
         self._parts = PartReader(reader, reads_pdf=reads_pdf, for_messages=for_messages).parts
         self._system: list[Json] = []
-        self._turns: list[_Answer | Json] = []
-        self._unanswered: defaultdict[str, deque[tuple[_Answer, Place]]] = defaultdict(deque)
+        self._turns: list[_AssistantTurn | Json] = []
+        self._unanswered: defaultdict[str, deque[tuple[_AssistantTurn, Place]]] = defaultdict(deque)
 
     def messages(self, request: shapes.Request) -> list[Json]:
         self._system += self._parts(request.instructions or "", shapes.TEXT_PARTS, ("instructions",))
@@ -63,7 +65,7 @@ class History:
             case shapes.AgentMessage():
                 self._message(shapes.Message("message", "user", item.content), (*place, "content"))
             case shapes.Reasoning():
-                self._answer().sealed.append((item.encrypted_content or "", ""))
+                self._answer().tokens.append((item.encrypted_content or "", ""))
             case shapes.FunctionCall():
                 self._call(item.call_id, item.name, item.namespace, item.arguments or "{}", place)
             case shapes.CustomCall():
@@ -76,7 +78,7 @@ class History:
                 parts = self._parts(item.output, shapes.USER_PARTS, (*place, "output"))
                 self._result(item.call_id, parts, place)
             case shapes.MoreTools():
-                names = self._toolbox.declare(item.tools, (*place, "tools"))
+                names = self._registry.declare(item.tools, (*place, "tools"))
                 if item.call_id and item.execution == "client":
                     self._result(item.call_id, [text_part(notes.tool_found(name)) for name in names], place)
 
@@ -92,16 +94,16 @@ class History:
         elif parts:
             self._turns.append({"role": "user", "content": notes.late_instruction(joined(parts))})
 
-    def _answer(self) -> _Answer:
+    def _answer(self) -> _AssistantTurn:
         """The answer under way, or a new one."""
         answer = self._turns[-1] if self._turns else None
-        if not isinstance(answer, _Answer) or answer.results:
-            self._turns.append(answer := _Answer())
+        if not isinstance(answer, _AssistantTurn) or answer.results:
+            self._turns.append(answer := _AssistantTurn())
         return answer
 
     def _call(self, call_id: str, name: str, namespace: str | None, arguments: str, place: Place) -> None:
         answer = self._answer()
-        function = {"name": self._toolbox.name_of(name, namespace), "arguments": arguments}
+        function = {"name": self._registry.name_of(name, namespace), "arguments": arguments}
         answer.calls.append({"id": call_id, "type": "function", "function": function})
         self._unanswered[call_id].append((answer, place))
 
@@ -123,14 +125,14 @@ class History:
             answer.attachments += attachments
         answer.results.append(message)
 
-    def _written(self, turn: _Answer | Json) -> list[Json]:
-        if not isinstance(turn, _Answer):
+    def _written(self, turn: _AssistantTurn | Json) -> list[Json]:
+        if not isinstance(turn, _AssistantTurn):
             return [turn]
         if not (turn.words or turn.calls):
             return []
         message: Json = {"role": "assistant", "content": joined(turn.words) or None}
         if turn.calls:
             message["tool_calls"] = turn.calls
-        if turn.sealed and not restore(message, turn.sealed, self._target.model):
+        if turn.tokens and not restore(message, turn.tokens, self._target.model):
             self._reader.drop("encrypted_content")
         return [message, *turn.results, *([user_message(turn.attachments)] if turn.attachments else [])]

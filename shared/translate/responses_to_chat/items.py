@@ -5,11 +5,11 @@ from io import StringIO
 
 from shared.translate.arguments import tool_input
 from shared.translate.responses_to_chat.replay import item_id
-from shared.translate.responses_to_chat.tools import Tool, unwrap_input
+from shared.translate.responses_to_chat.tools import DeclaredTool, unwrap_input
 from shared.wire.json import Json
 
 
-class Item(ABC):
+class OutputItem(ABC):
     """An item grows by text of one kind: words, reasoning or arguments."""
 
     id_prefix: str
@@ -53,7 +53,7 @@ class Item(ABC):
         return []
 
 
-class Message(Item):
+class MessageItem(OutputItem):
     id_prefix = "msg"
 
     def _part(self, text: str) -> Json:
@@ -78,7 +78,7 @@ class Message(Item):
         return event
 
 
-class Refusal(Message):
+class RefusalItem(MessageItem):
     def _part(self, text: str) -> Json:
         return {"type": "refusal", "refusal": text}
 
@@ -88,18 +88,18 @@ class Refusal(Message):
         return event
 
 
-class Reasoning(Item):
+class ReasoningItem(OutputItem):
     """The text goes in `summary`, which is what clients show."""
 
     id_prefix = "rs"
-    sealed = ""
+    token = ""
 
     def _part(self, text: str) -> Json:
         return {"type": "summary_text", "text": text}
 
     def _fields(self, text: str | None) -> Json:
         summary = [self._part(text)] if text else []
-        return {"type": "reasoning", "summary": summary, "encrypted_content": self.sealed or None}
+        return {"type": "reasoning", "summary": summary, "encrypted_content": self.token or None}
 
     def _deltas(self, text: str, is_first: bool) -> list[Json]:
         delta = self._event("reasoning_summary_text.delta", summary_index=0, delta=text)
@@ -116,14 +116,14 @@ class Reasoning(Item):
         ]
 
 
-class ToolCall(Item):
-    def __init__(self, index: int, call_id: str, tool: Tool) -> None:
+class CallItem(OutputItem):
+    def __init__(self, index: int, call_id: str, tool: DeclaredTool) -> None:
         super().__init__(index)
         self._call_id = call_id
         self._naming = {"name": tool.name} | ({"namespace": tool.namespace} if tool.namespace else {})
 
 
-class FunctionCall(ToolCall):
+class FunctionCallItem(CallItem):
     id_prefix = "fc"
 
     def close(self, status: str = "completed") -> list[Json]:
@@ -140,7 +140,7 @@ class FunctionCall(ToolCall):
         return [self._event("function_call_arguments.done", name=self._naming["name"], arguments=text)]
 
 
-class CustomCall(ToolCall):
+class CustomCallItem(CallItem):
     """The input comes in one delta, since it cannot be unwrapped before the JSON around it is whole."""
 
     id_prefix = "ctc"
@@ -157,7 +157,7 @@ class CustomCall(ToolCall):
         ]
 
 
-class SearchCall(ToolCall):
+class SearchCallItem(CallItem):
     id_prefix = "tsc"
 
     def _fields(self, text: str | None) -> Json:
@@ -169,4 +169,8 @@ class SearchCall(ToolCall):
         }
 
 
-CALLS: dict[str, type[ToolCall]] = {"function": FunctionCall, "custom": CustomCall, "tool_search": SearchCall}
+CALLS: dict[str, type[CallItem]] = {
+    "function": FunctionCallItem,
+    "custom": CustomCallItem,
+    "tool_search": SearchCallItem,
+}

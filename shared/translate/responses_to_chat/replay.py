@@ -1,7 +1,7 @@
 """Output items made here, when a later turn brings them to a provider that speaks Responses itself."""
 
 from shared.translate.names import made_up_id
-from shared.translate.thoughts import is_ours
+from shared.translate.reasoning_state import is_ours
 from shared.wire.json import Json, as_object
 
 _MARK = "_tokens"  # a provider's ids are hexadecimal after their prefix

@@ -8,11 +8,24 @@ import time
 from collections import defaultdict
 
 from shared.translate.arguments import parse_arguments
-from shared.translate.chat_answer import Call, CallSorter, Choice, ToolCall, joined_text, read_completion
+from shared.translate.chat_answer import (
+    CallFragment,
+    CallTracker,
+    Choice,
+    TrackedCall,
+    joined_text,
+    read_completion,
+)
 from shared.translate.names import made_up_id
-from shared.translate.responses_to_chat.items import CALLS, Item, Message, Reasoning, Refusal
-from shared.translate.responses_to_chat.tools import Toolbox
-from shared.translate.thoughts import Thought
+from shared.translate.reasoning_state import ReasoningState
+from shared.translate.responses_to_chat.items import (
+    CALLS,
+    MessageItem,
+    OutputItem,
+    ReasoningItem,
+    RefusalItem,
+)
+from shared.translate.responses_to_chat.tools import ToolRegistry
 from shared.translate.translation import Target
 from shared.wire.json import Json
 from shared.wire.usage import openai_usage_in, read_openai_usage, reasoning_tokens, responses_usage
@@ -24,8 +37,8 @@ _INCOMPLETE: dict[str | None, str] = {
 }
 
 
-class ResponseStream:
-    def __init__(self, echoed: Json, toolbox: Toolbox, target: Target) -> None:
+class ResponsesEventsFromChunks:
+    def __init__(self, echoed: Json, registry: ToolRegistry, target: Target) -> None:
         self._response: Json = echoed | {
             "id": made_up_id("resp_"),
             "object": "response",
@@ -36,14 +49,14 @@ class ResponseStream:
             "output": [],
             "usage": None,
         }
-        self._toolbox = toolbox
+        self._registry = registry
         self._shows_reasoning = target.reasons
-        self._thought = Thought(target.model, keeps_text=True)
-        self._sorter = CallSorter()
-        self._items: list[Item] = []
-        self._prose: Item | None = None  # the open message or reasoning
-        self._calls: dict[Call, Item] = {}
-        self._unnamed: dict[Call, list[str]] = defaultdict(list)  # arguments that came before a name
+        self._state = ReasoningState(target.model, keeps_text=True)
+        self._tracker = CallTracker()
+        self._items: list[OutputItem] = []
+        self._prose: OutputItem | None = None  # the open message or reasoning
+        self._calls: dict[TrackedCall, OutputItem] = {}
+        self._unnamed: dict[TrackedCall, list[str]] = defaultdict(list)  # arguments that came before a name
         self._early_end: str | None = None
         self._usage: Json | None = None
         self._pending: list[Json] = [
@@ -61,9 +74,9 @@ class ResponseStream:
     def finish(self) -> list[Json]:
         reason = _INCOMPLETE.get(self._early_end)
         status = "incomplete" if reason else "completed"
-        if self._calls and not isinstance(self._prose, Reasoning):
-            self._hand_over_thought()
-        self._seal()
+        if self._calls and not isinstance(self._prose, ReasoningItem):
+            self._add_state_item()
+        self._attach_state()
         for item in self._items:
             if item.final is None:
                 self._pending += item.close(status if item is self._items[-1] else "completed")
@@ -78,28 +91,28 @@ class ResponseStream:
         return self._flush()
 
     def _read(self, choice: Choice) -> None:
-        reply = choice.reply
-        if (reasoning := self._thought.read(reply)) and self._shows_reasoning:
-            self._write(Reasoning, reasoning)
+        reply = choice.content
+        if (reasoning := self._state.read(reply)) and self._shows_reasoning:
+            self._write(ReasoningItem, reasoning)
         if text := joined_text(reply.content):
-            self._write(Message, text)
+            self._write(MessageItem, text)
         if reply.refusal:
-            self._write(Refusal, reply.refusal)
+            self._write(RefusalItem, reply.refusal)
         for fragment in reply.tool_calls or ():
-            call = self._sorter.place(fragment)[0] if choice.delta else self._sorter.begin(fragment)
+            call = self._tracker.place(fragment)[0] if choice.delta else self._tracker.begin(fragment)
             self._read_call(call, fragment)
         self._early_end = self._early_end or choice.early_end
 
-    def _write(self, kind: type[Item], text: str) -> None:
+    def _write(self, kind: type[OutputItem], text: str) -> None:
         if self._prose is None or type(self._prose) is not kind:
             self._close_finished()
-            if self._shows_reasoning and kind is not Reasoning:
-                self._hand_over_thought()
+            if self._shows_reasoning and kind is not ReasoningItem:
+                self._add_state_item()
             self._prose = self._open(kind(len(self._items)))
         self._pending += self._prose.extend(text)
 
-    def _read_call(self, call: Call, fragment: ToolCall) -> None:
-        self._thought.read_call(call.id, fragment)
+    def _read_call(self, call: TrackedCall, fragment: CallFragment) -> None:
+        self._state.read_call(call.id, fragment)
         arguments = fragment.arguments
         if call not in self._calls:
             self._unnamed[call].append(arguments)
@@ -107,8 +120,8 @@ class ResponseStream:
                 return
             arguments = "".join(self._unnamed.pop(call))
             self._close_finished()
-            self._hand_over_thought()
-            tool = self._toolbox.called(call.name)
+            self._add_state_item()
+            tool = self._registry.called(call.name)
             self._calls[call] = self._open(CALLS[tool.kind](len(self._items), call.id, tool))
         if arguments and self._calls[call].final is None:
             self._pending += self._calls[call].extend(arguments)
@@ -118,23 +131,23 @@ class ResponseStream:
             if item.final is None and call.looks_ended and parse_arguments(item.text) is not None:
                 self._pending += item.close()
         if self._prose:
-            self._seal()
+            self._attach_state()
             self._pending += self._prose.close()
             self._prose = None
 
-    def _seal(self) -> None:
-        if isinstance(self._prose, Reasoning):
-            self._prose.sealed = self._thought.seal()
+    def _attach_state(self) -> None:
+        if isinstance(self._prose, ReasoningItem):
+            self._prose.token = self._state.take_token()
 
-    def _hand_over_thought(self) -> None:
+    def _add_state_item(self) -> None:
         """What no shown reasoning has carried gets an item of its own: the next turn must bring it back."""
-        if sealed := self._thought.seal():
-            item = Reasoning(len(self._items))
-            item.sealed = sealed
+        if token := self._state.take_token():
+            item = ReasoningItem(len(self._items))
+            item.token = token
             closing = self._open(item).close()
             self._pending += closing
 
-    def _open(self, item: Item) -> Item:
+    def _open(self, item: OutputItem) -> OutputItem:
         self._items.append(item)
         self._pending += item.open()
         return item

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from shared.translate.arguments import NO_PARAMETERS, parse_arguments
 from shared.translate.names import Renaming
-from shared.translate.reading import Place, Reader, Typed, invalid, read
+from shared.translate.reading import Place, RequestReader, Typed, invalid, read
 from shared.wire.json import Json, encode
 
 Kind = Literal["function", "custom", "tool_search"]
@@ -65,7 +65,7 @@ _TOOLS: dict[str, type[Typed]] = {**_MEMBERS, "tool_search": _Search, "namespace
 
 
 @dataclass(frozen=True, slots=True)
-class Tool:
+class DeclaredTool:
     """A tool as the caller knows it."""
 
     kind: Kind
@@ -73,12 +73,12 @@ class Tool:
     namespace: str | None = None
 
 
-class Toolbox:
-    def __init__(self, reader: Reader) -> None:
+class ToolRegistry:
+    def __init__(self, reader: RequestReader) -> None:
         self._reader = reader
         self._renaming = Renaming()
         self._names: dict[tuple[str, str], str] = {}  # by namespace and name
-        self._tools: dict[str, Tool] = {}  # this and the next: by the name that the provider sees
+        self._tools: dict[str, DeclaredTool] = {}  # this and the next: by the name that the provider sees
         self._functions: dict[str, Json] = {}
 
     def declare(self, tools: list[Json], place: Place, within: _Namespace | None = None) -> list[str]:
@@ -102,11 +102,11 @@ class Toolbox:
 
     def name_of(self, name: str, namespace: str | None) -> str:
         """For a call in the history, whose tool may no longer be declared."""
-        return self._declared(name, namespace) or self._renaming.out(_joined(name, namespace))
+        return self._declared(name, namespace) or self._renaming.for_provider(_joined(name, namespace))
 
-    def called(self, name: str) -> Tool:
+    def called(self, name: str) -> DeclaredTool:
         """A name that the model made up is passed on, for the caller to tell it so."""
-        return self._tools.get(name) or Tool("function", name)
+        return self._tools.get(name) or DeclaredTool("function", name)
 
     def offer(self, choice: str | Json | None) -> Json:
         """A chat request's `tools` and `tool_choice`. Providers refuse either one when there is no tool."""
@@ -125,7 +125,7 @@ class Toolbox:
         return {"tools": tools, "tool_choice": choice} if choice else {"tools": tools}
 
     def _add(self, kind: Kind, given: _Function, within: _Namespace | None) -> str:
-        tool = Tool(kind, given.name, within.name if within else None)
+        tool = DeclaredTool(kind, given.name, within.name if within else None)
         key = (tool.namespace or _DEFAULT_NAMESPACE, tool.name)
         name = self._names[key] = self._names.get(key) or self._unused_name(tool)
         function: Json = {"name": name, "parameters": given.parameters or NO_PARAMETERS}
@@ -136,9 +136,9 @@ class Toolbox:
         self._tools[name], self._functions[name] = tool, function
         return name
 
-    def _unused_name(self, tool: Tool) -> str:
-        name = self._renaming.out(_joined(tool.name, tool.namespace))
-        return self._renaming.out(f"{name}.{len(self._tools)}") if name in self._tools else name
+    def _unused_name(self, tool: DeclaredTool) -> str:
+        name = self._renaming.for_provider(_joined(tool.name, tool.namespace))
+        return self._renaming.for_provider(f"{name}.{len(self._tools)}") if name in self._tools else name
 
     def _declared(self, name: str, namespace: str | None) -> str | None:
         # OpenAI puts a lone deferred tool in a namespace of its own name.

@@ -1,11 +1,11 @@
 """A Responses request as a chat request."""
 
 from shared.translate.chat_request import calls_tools_only_without_reasoning
-from shared.translate.reading import Reader, given, invalid, unreadable_answer
+from shared.translate.reading import RequestReader, given, invalid, unreadable_answer
 from shared.translate.responses_to_chat import shapes
-from shared.translate.responses_to_chat.history import History
-from shared.translate.responses_to_chat.stream import ResponseStream
-from shared.translate.responses_to_chat.tools import Toolbox
+from shared.translate.responses_to_chat.history import ChatFromItems
+from shared.translate.responses_to_chat.stream import ResponsesEventsFromChunks
+from shared.translate.responses_to_chat.tools import ToolRegistry
 from shared.translate.translation import Target
 from shared.wire.json import Json
 
@@ -27,7 +27,7 @@ _ECHOED: Json = {
 
 class ResponsesToChat:
     def __init__(self, body: Json, target: Target, *, for_messages: bool = False) -> None:
-        self._reader = Reader()
+        self._reader = RequestReader()
         self.dropped = self._reader.dropped
         self._target = target
         request = self._reader.read(body, shapes.Request)
@@ -35,11 +35,13 @@ class ResponsesToChat:
             raise invalid(("input",), "Give a string or a list of items.")
         if set(request.include or ()) - {"reasoning.encrypted_content"}:
             self._reader.drop("include")
-        self._toolbox = Toolbox(self._reader)
-        self._toolbox.declare(request.tools or [], ("tools",))
+        self._registry = ToolRegistry(self._reader)
+        self._registry.declare(request.tools or [], ("tools",))
         # The history comes first, since it may declare more tools.
-        messages = History(self._reader, target, self._toolbox, for_messages=for_messages).messages(request)
-        tools = self._toolbox.offer(request.tool_choice)
+        messages = ChatFromItems(self._reader, target, self._registry, for_messages=for_messages).messages(
+            request
+        )
+        tools = self._registry.offer(request.tool_choice)
         self._request = given(
             model=target.model,
             messages=messages,
@@ -69,8 +71,8 @@ class ResponsesToChat:
         response: Json = stream.finish()[-1]["response"]
         return response
 
-    def stream(self) -> ResponseStream:
-        return ResponseStream(self._echoed, self._toolbox, self._target)
+    def stream(self) -> ResponsesEventsFromChunks:
+        return ResponsesEventsFromChunks(self._echoed, self._registry, self._target)
 
     def _effort(self, reasoning: Json) -> str | None:
         asked = self._reader.read(reasoning, shapes.ReasoningOptions, ("reasoning",))

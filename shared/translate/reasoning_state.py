@@ -1,4 +1,4 @@
-"""A chat provider's reasoning, sealed into a token that the caller keeps and sends back.
+"""A chat provider's reasoning, encoded as a token that the caller keeps and sends back.
 
 Providers demand their reasoning again on the next turn of a tool loop, each in a field of its own, and
 the gateway stores nothing. The token is not secret and not signed: it holds only what the caller could
@@ -12,9 +12,9 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from shared.translate.chat_answer import Reply, ToolCall, joined_text
+from shared.translate.chat_answer import CallFragment, ChatMessage, joined_text
 from shared.translate.names import pack, unpack
-from shared.translate.reasoning_details import Details, detail_text
+from shared.translate.reasoning_details import ReasoningDetails, detail_text
 from shared.wire.json import Json, encode
 
 _PREFIX = "tokens.1."
@@ -32,7 +32,7 @@ class _State(Struct, omit_defaults=True):
     call_extras: dict[str, Json] = {}  # Gemini's, by call id
 
 
-class Thought:
+class ReasoningState:
     """Gathers the reasoning of one answer.
 
     `keeps_text` is for a caller who will not send the text back. With no tools there is no loop and
@@ -45,9 +45,9 @@ class Thought:
         self._keeps_details = keeps_details
         self._state: _State | None = None
         self._text = StringIO()
-        self._details = Details()
+        self._details = ReasoningDetails()
 
-    def read(self, reply: Reply) -> str:
+    def read(self, reply: ChatMessage) -> str:
         """The reasoning text that this message or delta adds."""
         field, text = _reasoning_text(reply)
         if text:
@@ -63,16 +63,16 @@ class Thought:
                 return "".join(map(detail_text, reply.reasoning_details))
         return text
 
-    def read_call(self, call_id: str, call: ToolCall) -> None:
+    def read_call(self, call_id: str, call: CallFragment) -> None:
         if call.extra_content:
             self._gathered().call_extras[call_id] = call.extra_content
 
-    def seal(self) -> str:
+    def take_token(self) -> str:
         """What was gathered since the last seal. Empty when that is nothing."""
         if (state := self._state) is None:
             return ""
         state.text, state.details = self._text.getvalue(), self._details.whole()
-        self._state, self._text, self._details = None, StringIO(), Details()
+        self._state, self._text, self._details = None, StringIO(), ReasoningDetails()
         return _PREFIX + pack(encode(state))
 
     def _gathered(self) -> _State:
@@ -80,15 +80,15 @@ class Thought:
         return self._state
 
 
-def restore(message: Json, sealed: Iterable[tuple[str, str]], model: str) -> bool:
+def restore(message: Json, tokens: Iterable[tuple[str, str]], model: str) -> bool:
     """Puts tokens, each with the text shown beside it, back on a finished chat assistant message.
 
     False if any was left out: it is another model's, damaged, or not a token at all.
     """
-    opened = [(_open(token), text) for token, text in sealed]
+    opened = [(_open(token), text) for token, text in tokens]
     states = [(state, text) for state, text in opened if state and state.model == model]
     if details := [detail for state, _ in states for detail in state.details]:
-        message["reasoning_details"] = Details().add(details).whole()
+        message["reasoning_details"] = ReasoningDetails().add(details).whole()
     if field := next((state.field for state, _ in states if state.field), None):
         _put_text(message, field, "".join(state.text or text for state, text in states if state.field))
     call_extras: dict[str, Json] = {}
@@ -106,7 +106,7 @@ def is_ours(token: object) -> bool:
     return isinstance(token, str) and token.startswith(_PREFIX)
 
 
-def _reasoning_text(reply: Reply) -> tuple[Field | None, str]:
+def _reasoning_text(reply: ChatMessage) -> tuple[Field | None, str]:
     if reply.reasoning_content:
         return "reasoning_content", reply.reasoning_content
     if reply.reasoning:
