@@ -6,11 +6,12 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
+from functions.dashboard.frame import StaleForm
 from functions.dashboard.visit import SignedOut, Visit
 from shared.operations.errors import OperationError
 from shared.store.table import StoreUnavailable
 
-SHOWN = (SignedOut, HTTPException, OperationError, RequestValidationError, StoreUnavailable)
+SHOWN = (SignedOut, StaleForm, HTTPException, OperationError, RequestValidationError, StoreUnavailable)
 
 _TITLES = {404: "Page not found", 429: "Too many tries", 503: "Briefly unavailable"}
 _log = logging.getLogger(__name__)
@@ -29,6 +30,8 @@ def _explain(error: Exception) -> tuple[int, str]:
     match error:
         case HTTPException(status_code=404 | 405):
             return 404, "There is nothing at this address."
+        case StaleForm():
+            return 403, "Nothing was changed, because that form is from an earlier session."
         case HTTPException():
             return error.status_code, error.detail
         case OperationError():

@@ -2,12 +2,14 @@
 
 import secrets
 from collections import Counter
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from fastapi import APIRouter, Response
 from starlette.datastructures import QueryParams
 
 from functions.dashboard.visit import Customer, SignedForm, Visit
+from shared.billing.account import Key
 from shared.operations.errors import Conflict, NotFound, OperationError
 from shared.operations.keys import IssuedKey, create_key, list_keys, revoke_key, rotate_key
 from shared.operations.sign_in import SESSION_S
@@ -55,6 +57,18 @@ def rotate(visit: Customer, form: SignedForm, key_id: str) -> Response:
 @router.post("/{key_id}/revoke")
 def revoke(visit: Customer, _: SignedForm, key_id: str) -> Response:
     return visit.redirect("/dashboard/keys", revoked=revoke_key(visit.actor, visit.account.id, key_id).id)
+
+
+def key_labels(keys: Sequence[Key]) -> dict[str, str]:
+    """What to call each key, by id. Keys whose names look alike also get the end of their secret."""
+    names = Counter(_as_seen(key.name) for key in keys)
+    return {
+        key.id: key.name if names[_as_seen(key.name)] == 1 else f"{key.name} (…{key.hint})" for key in keys
+    }
+
+
+def _as_seen(name: str) -> str:
+    return "".join(filter(str.isprintable, "".join(name.casefold().split())))
 
 
 def _refuse_repeat(visit: Visit, form: QueryParams) -> None:

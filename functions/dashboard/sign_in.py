@@ -25,8 +25,8 @@ def home(visit: Customer) -> Response:
 @router.get("/sign-in")
 def sign_in_page(visit: Anyone, token: str = "", signed_out: bool = False) -> Response:
     if token:
-        account = sign_in.account_of_link(visit.deployment, token)
-        return visit.page("confirm.html", account=account, token=token) if account else _dead_link(visit)
+        found = sign_in.read_link(visit.deployment, token)
+        return visit.page("confirm.html", account=found.account, token=token) if found else _dead_link(visit)
     if visit.signed_in:
         return visit.redirect("/dashboard/keys")
     return _ask(visit, notice="You are signed out." if signed_out else "")

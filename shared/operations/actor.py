@@ -1,9 +1,10 @@
-"""Who is acting. An operator's change is recorded in the transaction that makes it; a customer's is not."""
+"""Who is acting. A change is recorded, with who made it, in the transaction that makes it."""
 
 import secrets
 import time
 from dataclasses import dataclass
 
+from shared.billing.member import Member
 from shared.deployment import Deployment
 from shared.store.operators import Action, Actions
 from shared.store.table import Item, Table
@@ -11,8 +12,11 @@ from shared.store.table import Item, Table
 
 @dataclass(frozen=True, slots=True)
 class Actor:
+    """An operator, a signed-in member, or with neither the gateway itself."""
+
     deployment: Deployment
-    operator: str | None = None  # an admin key or an AWS identity; None for a customer
+    operator: str | None = None  # an admin key or an AWS identity
+    member: Member | None = None
 
     @property
     def table(self) -> Table:
@@ -21,11 +25,17 @@ class Actor:
     def now(self) -> float:
         return self.deployment.clock()
 
+    def sees(self, member_id: str) -> bool:
+        """Whether the actor may see and change what belongs to that member of the account."""
+        return self.member is None or self.member.is_owner or self.member.id == member_id
+
     def record(self, action: str, account_id: str | None = None, **details: object) -> list[Item]:
-        """The writes that record an action. Make them once, so that a second send records nothing new."""
-        if self.operator is None:
+        """The writes that record an action. Sending the same writes again records nothing new."""
+        name = self.member.label if self.member else self.operator
+        if name is None:
             return []
         action_id = f"act_{time.time_ns():016x}{secrets.token_hex(3)}"
+        member_id = self.member.id if self.member else None
         return Actions(self.table).writes(
-            Action(action_id, self.now(), self.operator, action, account_id, details)
+            Action(action_id, self.now(), name, action, account_id, details, member_id)
         )

@@ -7,8 +7,11 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from shared.billing.account import Account
+from shared.billing.member import PRIMARY_OWNER_ID, Member
 from shared.deployment import Deployment
 from shared.mail import Mail, Mailer, MailNotSent
+from shared.operations.actor import Actor
+from shared.operations.members import find_member, mark_joined, read_member
 from shared.store.accounts import Accounts
 from shared.store.directory import Directory
 from shared.store.sign_ins import Access, SignIns
@@ -34,11 +37,35 @@ class SignInLink:
     expires_at: float
 
 
+@dataclass(frozen=True, slots=True)
+class SignedIn:
+    account: Account
+    member: Member
+
+
 def issue_link(
-    deployment: Deployment, account_id: str, base_url: str, also: Sequence[Item] = ()
+    deployment: Deployment,
+    account_id: str,
+    base_url: str,
+    also: Sequence[Item] = (),
+    *,
+    member_id: str = PRIMARY_OWNER_ID,
+    lifetime_s: int = LINK_S,
 ) -> SignInLink:
-    """Raises `NoSuchAccount`. The writes in `also` land with the link."""
-    return _issue(deployment, Accounts(deployment.table).read(account_id), base_url, also)
+    """Raises `NoSuchAccount` or `NotFound`. The writes in `also` are in the link's transaction."""
+    member = read_member(Actor(deployment), Accounts(deployment.table).read(account_id), member_id)
+    access = access_for(deployment, member, lifetime_s)
+    return SignInLink(link_url(base_url, SignIns(deployment.table).new_link(access, also)), access.expires_at)
+
+
+def link_url(base_url: str, token: str) -> str:
+    # The token is in the query, because access logs keep paths.
+    return f"{base_url.rstrip('/')}/dashboard/sign-in?token={token}"
+
+
+def access_for(deployment: Deployment, member: Member, lifetime_s: int) -> Access:
+    epoch, expires_at = SignIns(deployment.table).epoch(member.account_id), deployment.clock() + lifetime_s
+    return Access(member.account_id, member.email, expires_at, epoch, member.id, member.invitation_id)
 
 
 def mail_links(deployment: Deployment, send: Mailer, email: str, client: str, base_url: str) -> None:
@@ -52,7 +79,9 @@ def mail_links(deployment: Deployment, send: Mailer, email: str, client: str, ba
     accounts = list(map(Accounts(deployment.table).read, Directory(deployment.table).with_email(address)))
     if not accounts:
         return
-    links = [f"{account.terms.name}\n{_issue(deployment, account, base_url).url}" for account in accounts]
+    links = [
+        f"{account.terms.name}\n{issue_link(deployment, account.id, base_url).url}" for account in accounts
+    ]
     paragraphs = [
         f"Open a link below to sign in. It works once, for {LINK_S // 60} minutes.",
         *links,
@@ -64,21 +93,23 @@ def mail_links(deployment: Deployment, send: Mailer, email: str, client: str, ba
         _log.error("A sign-in link for %s was not sent: %s", accounts[0].id, error)
 
 
-def account_of_link(deployment: Deployment, token: str) -> Account | None:
-    """Looks without using the link up, since mail scanners open every link."""
+def read_link(deployment: Deployment, token: str) -> SignedIn | None:
+    """Whom the link would sign in. This does not use it up, since mail scanners open every link."""
     return _admitted(deployment, SignIns(deployment.table).unused_link(token))
 
 
 def start_session(deployment: Deployment, link_token: str) -> str | None:
-    """The new session's token, if the link was good."""
-    sign_ins = SignIns(deployment.table)
+    """Uses the link up, and returns the new session's token. Returns None if the link does not work."""
+    sign_ins, now = SignIns(deployment.table), deployment.clock()
     access = sign_ins.unused_link(link_token)
-    if access is None or _admitted(deployment, access) is None:
+    signed_in = _admitted(deployment, access)
+    if access is None or signed_in is None:
         return None
-    return sign_ins.new_session(link_token, replace(access, expires_at=deployment.clock() + SESSION_S))
+    mark_joined(deployment.table, signed_in.member, now)
+    return sign_ins.new_session(link_token, replace(access, expires_at=now + SESSION_S))
 
 
-def account_of_session(deployment: Deployment, token: str) -> Account | None:
+def read_session(deployment: Deployment, token: str) -> SignedIn | None:
     return _admitted(deployment, SignIns(deployment.table).session(token))
 
 
@@ -87,21 +118,19 @@ def end_session(deployment: Deployment, token: str) -> None:
 
 
 def end_all_sessions(deployment: Deployment, account_id: str, also: Sequence[Item] = ()) -> None:
-    """Ends unused links too. Raises `NoSuchAccount`. The writes in `also` land with the change."""
+    """Ends every member's sessions and unused links. The writes in `also` are in the same transaction.
+
+    Raises `NoSuchAccount`.
+    """
     SignIns(deployment.table).new_epoch(Accounts(deployment.table).read(account_id).id, also)
 
 
-def _issue(deployment: Deployment, account: Account, base_url: str, also: Sequence[Item] = ()) -> SignInLink:
-    sign_ins = SignIns(deployment.table)
-    access = Access(account.id, account.terms.email, deployment.clock() + LINK_S, sign_ins.epoch(account.id))
-    token = sign_ins.new_link(access, also)
-    # In the query, because access logs keep paths.
-    return SignInLink(f"{base_url.rstrip('/')}/dashboard/sign-in?token={token}", access.expires_at)
-
-
-def _admitted(deployment: Deployment, access: Access | None) -> Account | None:
+def _admitted(deployment: Deployment, access: Access | None) -> SignedIn | None:
+    """Reads the member afresh, so that a removal or a new role holds from the next page."""
     if access is None or access.expires_at <= deployment.clock():
         return None
     account = Accounts(deployment.table).read(access.account_id)
-    epoch = SignIns(deployment.table).epoch(account.id)
-    return account if (access.email, access.epoch) == (account.terms.email, epoch) else None
+    member = find_member(deployment.table, account, access.member_id)
+    if member is None or (access.email, access.invitation_id) != (member.email, member.invitation_id):
+        return None
+    return SignedIn(account, member) if access.epoch == SignIns(deployment.table).epoch(account.id) else None

@@ -12,6 +12,8 @@ from shared.store.documents import Documents
 from shared.store.keys import digest_of
 from shared.store.table import Item, Table
 
+EMAIL_PREFIX = "SIGNIN#email#"
+_SIGN_UP = "sign-up"
 _FIRST, _LAST = "!", "~"  # sort before and after every character of an id
 
 
@@ -43,7 +45,7 @@ class Directory:
         self._listings = Documents(table, "ADMIN#", Listing)
         self._openings = Documents(table, "ADMIN#", Opening)
         self._plan_ends = Documents(table, "ADMIN#", PlanEnd)
-        self._emails = Documents(table, "SIGNIN#email#", str)
+        self._emails = Documents(table, EMAIL_PREFIX, str)
 
     def accounts(self, after: str = "") -> Iterator[Listing]:
         return self._listings.between("accounts", after + _FIRST, _LAST, page_size=1000)
@@ -56,7 +58,7 @@ class Directory:
         return opening.account_id if opening else None
 
     def with_email(self, email: str) -> list[str]:
-        return list(self._emails.starting(_mailbox(email), "acct_"))
+        return list(self._emails.starting(email_digest(email), "acct_"))
 
     def plans_ending(self, first_minute: int, last_minute: int, after: str = "") -> Iterator[PlanEnd]:
         first, last = max(f"{first_minute:010}", after + _FIRST), f"{last_minute:010}{_LAST}"
@@ -64,6 +66,10 @@ class Directory:
 
     def claim(self, reference: str, opening: Opening) -> Item:
         return self._openings.write("references", reference, opening, if_absent=True)
+
+    def claim_sign_up(self, email: str, account_id: str) -> Item:
+        """A write that fails if the address has signed up already, so that a race opens only one account."""
+        return self._emails.write(email_digest(email), _SIGN_UP, account_id, if_absent=True)
 
     def writes(self, account_id: str, old: AccountTerms | None, new: AccountTerms) -> list[Item]:
         """What must change here when an account's terms do. A customer's own changes need nothing."""
@@ -73,9 +79,9 @@ class Directory:
                 self._listings.write("accounts", account_id, Listing(account_id, new.name, new.email))
             )
 
-        old_mailbox, new_mailbox = (_mailbox(t.email) if t and t.email else None for t in (old, new))
+        old_mailbox, new_mailbox = (email_digest(t.email) if t and t.email else None for t in (old, new))
         if old_mailbox and old_mailbox != new_mailbox:
-            writes.append(self._emails.removal(old_mailbox, account_id))
+            writes += [self._emails.removal(old_mailbox, sk) for sk in (account_id, _SIGN_UP)]
         if new_mailbox and old_mailbox != new_mailbox:
             writes.append(self._emails.write(new_mailbox, account_id, account_id))
 
@@ -87,7 +93,7 @@ class Directory:
         return writes
 
 
-def _mailbox(email: str) -> str:
+def email_digest(email: str) -> str:
     return digest_of(email.strip().lower())
 
 

@@ -1,4 +1,4 @@
-"""Admin keys, and the record of what operators did."""
+"""Admin keys, and the record of what operators and members changed."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -23,10 +23,11 @@ class AdminKey(Struct, frozen=True):
 class Action(Struct, frozen=True, omit_defaults=True):
     id: str  # sorts by time
     at: float
-    operator: str
+    operator: str  # who acted: an admin key, an AWS identity or a member's email address
     action: str
     account_id: str | None = None
     details: dict[str, object] = {}
+    member_id: str | None = None  # set where a member of the account acted
 
 
 class AdminKeys:

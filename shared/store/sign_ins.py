@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from shared.billing.member import PRIMARY_OWNER_ID
 from shared.store.documents import FORMAT_VERSION, Documents, key, number
 from shared.store.keys import digest_of
 from shared.store.table import ConditionFailed, Item, Table
@@ -13,38 +14,56 @@ SIGN_IN_PREFIX = "SIGNIN#"
 
 
 class Access(Struct, frozen=True, omit_defaults=True):
-    """What a link or a session gives access to."""
+    """Whom a link or a session signs in. It ends early if the email, the epoch or the invitation changes."""
 
     account_id: str
-    email: str | None  # the account's when it was issued: a change of address ends it
+    email: str | None  # the member's
     expires_at: float
-    epoch: str = ""  # likewise the account's: a new one ends it
+    epoch: str = ""  # the account's, which changes when everyone is signed out
+    member_id: str = PRIMARY_OWNER_ID
+    invitation_id: str = ""
+
+
+class SignUp(Struct, frozen=True):
+    """What a sign-up link holds. No account exists until the link is used."""
+
+    email: str
+    expires_at: float
 
 
 class SignIns:
     def __init__(self, table: Table) -> None:
         self._table = table
-        self._passes = Documents(table, SIGN_IN_PREFIX, Access)
+        self._accesses = Documents(table, SIGN_IN_PREFIX, Access)
+        self._sign_ups = Documents(table, SIGN_IN_PREFIX, SignUp)
         self._uses = Documents(table, SIGN_IN_PREFIX, str)
         self._epochs = Documents(table, SIGN_IN_PREFIX, str)
 
     def new_link(self, access: Access, also: Sequence[Item]) -> str:
         token = secrets.token_urlsafe(32)
-        link = self._passes.write(digest_of(token), "link", access, expires_at=access.expires_at)
+        link = self._accesses.write(digest_of(token), "link", access, expires_at=access.expires_at)
         self._table.transact([link, *also])
         return token
 
     def unused_link(self, token: str) -> Access | None:
-        digest = digest_of(token)
-        access = self._passes.get(digest, "link")
-        return access if access and self._uses.get(digest, "used") is None else None
+        access = self._accesses.get(digest_of(token), "link")
+        return access if access and not self._is_used(token) else None
+
+    def new_sign_up_link(self, sign_up: SignUp) -> str:
+        token = secrets.token_urlsafe(32)
+        self._sign_ups.put(digest_of(token), "sign-up", sign_up, expires_at=sign_up.expires_at)
+        return token
+
+    def unused_sign_up_link(self, token: str) -> SignUp | None:
+        sign_up = self._sign_ups.get(digest_of(token), "sign-up")
+        return sign_up if sign_up and not self._is_used(token) else None
 
     def new_session(self, link_token: str, access: Access) -> str | None:
         """Uses the link up. Of all who try at once, one gets a session's token."""
         if not self.use_up(link_token, access.expires_at):
             return None
         token = secrets.token_urlsafe(32)
-        self._passes.put(digest_of(token), "session", access, expires_at=access.expires_at)
+        self._accesses.put(digest_of(token), "session", access, expires_at=access.expires_at)
         return token
 
     def use_up(self, token: str, remembered_until: float) -> bool:
@@ -53,10 +72,10 @@ class SignIns:
         return self._uses.put_if_absent(digest_of(token), "used", mine, expires_at=remembered_until) == mine
 
     def session(self, token: str) -> Access | None:
-        return self._passes.get(digest_of(token), "session")
+        return self._accesses.get(digest_of(token), "session")
 
     def end_session(self, token: str) -> None:
-        self._passes.delete(digest_of(token), "session")
+        self._accesses.delete(digest_of(token), "session")
 
     def epoch(self, account_id: str) -> str:
         return self._epochs.get(account_id, "epoch") or ""
@@ -65,7 +84,7 @@ class SignIns:
         self._table.transact([self._epochs.write(account_id, "epoch", secrets.token_hex(8)), *also])
 
     def count_try(self, subject: str, limit: int, period_ends: int) -> bool:
-        """Whether `subject` had a try left in the period."""
+        """Counts one try. Returns False, and counts nothing, if `subject` has used all of the period's."""
         try:
             self._table.call(
                 "UpdateItem",
@@ -83,3 +102,6 @@ class SignIns:
         except ConditionFailed:
             return False
         return True
+
+    def _is_used(self, token: str) -> bool:
+        return self._uses.get(digest_of(token), "used") is not None

@@ -1,0 +1,87 @@
+"""What every server-rendered site needs to answer a request: links, templates, cookies and form tokens.
+
+It knows nothing of who is signed in. A site adds that in a subclass, with a session cookie of its own.
+"""
+
+import hmac
+import re
+from functools import cached_property
+from typing import Any, ClassVar
+from urllib.parse import quote, urlencode
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment
+from starlette.datastructures import QueryParams
+
+from functions.dashboard.templating import TEMPLATES
+from shared.apps import requested_base_url
+from shared.catalog.schema import Catalog
+from shared.deployment import Deployment
+
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+class StaleForm(Exception):
+    """The form was not shown in the session that sent it."""
+
+
+class Frame:
+    session_cookie: ClassVar[str]
+    templates: ClassVar[Environment] = TEMPLATES
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.deployment: Deployment = request.app.state.deployment
+        self.now = self.deployment.clock()
+        self.root: str = request.scope.get("root_path", "")  # API Gateway's stage, where links need it
+        self.session_token = request.cookies.get(self.session_cookie, "")
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return self.deployment.catalogs.current()
+
+    @property
+    def csrf_token(self) -> str:
+        return hmac.new(self.session_token.encode(), b"csrf", "sha256").hexdigest()
+
+    def check_csrf(self, form: QueryParams) -> None:
+        if not hmac.compare_digest(form.get("csrf", "").encode(), self.csrf_token.encode()):
+            raise StaleForm
+
+    @property
+    def trusted_url(self) -> str | None:
+        """The site's address, where it is known without trusting a header. Only this may go into a mail."""
+        if configured := self.deployment.public_url:
+            return configured
+        context = self.request.scope.get("aws.event", {}).get("requestContext", {})
+        own_host = (
+            rf"{re.escape(context.get('apiId', ''))}\.execute-api\.[a-z]+(-[a-z]+)+-\d\.amazonaws\.com(\.cn)?"
+        )
+        host = re.fullmatch(own_host, context.get("domainName", ""))
+        return f"https://{host[0]}{self.root}" if host else None
+
+    @property
+    def base_url(self) -> str:
+        """The site's address. It may come from a header, so show it only to the requester."""
+        return self.trusted_url or requested_base_url(self.request)
+
+    def url(self, path: str, **query: object) -> str:
+        given = urlencode({name: value for name, value in query.items() if value})
+        return f"{self.root}{quote(path)}{'?' if given else ''}{given}"
+
+    def varied(self, **query: object) -> str:
+        """A link to this page with other options."""
+        options = {**self.request.query_params, **query}
+        return "?" + urlencode({name: value for name, value in options.items() if value})
+
+    def page(self, template: str, status: int = 200, **context: Any) -> Response:
+        return HTMLResponse(self.templates.get_template(template).render(visit=self, **context), status)
+
+    def redirect(self, path: str, *, fragment: str = "", **query: object) -> Response:
+        return RedirectResponse(self.url(path, **query) + (f"#{fragment}" if fragment else ""), 303)
+
+    def set_cookie(self, response: Response, name: str, value: str, lifetime_s: int) -> None:
+        # Not every browser keeps a secure cookie that came over plain HTTP, even from loopback.
+        local = self.request.url.scheme == "http" and self.request.url.hostname in _LOOPBACK
+        response.set_cookie(name, value, lifetime_s, path=self.root or "/", secure=not local, httponly=True)

@@ -1,0 +1,145 @@
+"""Adding, changing and removing an account's members. Each change holds from the next request."""
+
+import secrets
+from typing import TypedDict, Unpack
+
+from msgspec.structs import replace
+
+from shared.billing.account import Account
+from shared.billing.member import (
+    MAX_MEMBERS,
+    MEMBER_PREFIX,
+    PRIMARY_OWNER_ID,
+    Member,
+    MemberRole,
+    new_member_id,
+    primary_owner,
+)
+from shared.billing.money import usd_text
+from shared.operations.actor import Actor
+from shared.operations.errors import Conflict, NotFound
+from shared.operations.typed import parse_email
+from shared.store.accounts import AccountChange, Accounts
+from shared.store.members import Members
+from shared.store.table import Table
+
+
+class MemberChanges(TypedDict, total=False):
+    role: MemberRole
+    monthly_budget_nanos: int | None  # None removes the budget
+
+
+def list_members(table: Table, account: Account) -> list[Member]:
+    """The primary owner, and then the others by address."""
+    present = (member for member in Members(table).of_account(account.id) if member.removed_at is None)
+    return [primary_owner(account), *sorted(present, key=lambda member: member.label.lower())]
+
+
+def member_labels(table: Table, account: Account) -> dict[str, str]:
+    """What to call each member in a report, by id. Includes those who were removed."""
+    members = [primary_owner(account), *Members(table).of_account(account.id)]
+    return {member.id: member.label for member in members}
+
+
+def owner_emails(table: Table, account: Account) -> list[str]:
+    """The addresses of the owners. One who has never signed in is left out, as it may be mistyped."""
+    owners = (member for member in list_members(table, account) if member.is_owner)
+    return [owner.email for owner in owners if owner.email and owner.joined_at is not None]
+
+
+def find_member(table: Table, account: Account, member_id: str) -> Member | None:
+    """None also for someone who was removed."""
+    if member_id == PRIMARY_OWNER_ID:
+        return primary_owner(account)
+    plausible = member_id.startswith(MEMBER_PREFIX) and len(member_id) < 100
+    member = Members(table).get(account.id, member_id) if plausible else None
+    return member if member and member.removed_at is None else None
+
+
+def read_member(actor: Actor, account: Account, member_id: str) -> Member:
+    member = find_member(actor.table, account, member_id)
+    if member is None:
+        raise NotFound("This account has no member with that id.")
+    return member
+
+
+def add_member(
+    actor: Actor,
+    account_id: str,
+    email: str,
+    role: MemberRole = "member",
+    monthly_budget_nanos: int | None = None,
+) -> Member:
+    """Someone who was removed earlier gets their old id again, and with it this month's spend."""
+    members, email = Members(actor.table), parse_email(email)
+    earlier = next((member for member in members.of_account(account_id) if member.has_email(email)), None)
+    added = Member(
+        earlier.id if earlier else new_member_id(),
+        account_id,
+        email,
+        role,
+        actor.now(),
+        monthly_budget_nanos,
+        invitation_id=secrets.token_hex(8),
+    )
+    record = actor.record("member.invite", account_id, member_id=added.id, email=email, **_settings(added))
+
+    def change(account: Account) -> AccountChange | None:
+        present = list_members(actor.table, account)
+        if added in present:
+            return None
+        if any(member.has_email(email) for member in present):
+            raise Conflict(f"{email} is already in this account.", "email")
+        if len(present) > MAX_MEMBERS:
+            raise Conflict(f"An account can have {MAX_MEMBERS} invited members. Remove one first.")
+        return AccountChange(writes=[*members.writes(added), *record])
+
+    Accounts(actor.table).amend(account_id, change)
+    return added
+
+
+def update_member(actor: Actor, account_id: str, member_id: str, **changes: Unpack[MemberChanges]) -> Member:
+    def change(account: Account) -> AccountChange | None:
+        old = _read_invited(actor, account, member_id)
+        new = replace(old, **changes)
+        if new == old:
+            return None
+        changed = {name: value for name, value in _settings(new).items() if value != _settings(old)[name]}
+        before = {name: _settings(old)[name] for name in changed}
+        record = actor.record(
+            "member.update", account_id, member_id=member_id, email=old.email, **changed, before=before
+        )
+        return AccountChange(writes=[*Members(actor.table).writes(new), *record])
+
+    accounts = Accounts(actor.table)
+    accounts.amend(account_id, change)
+    return read_member(actor, accounts.read(account_id), member_id)
+
+
+def mark_joined(table: Table, member: Member, now: float) -> None:
+    """Notes a member's first sign-in."""
+
+    def change(account: Account) -> AccountChange | None:
+        present = find_member(table, account, member.id)
+        if present is None or present.joined_at is not None:
+            return None
+        return AccountChange(writes=Members(table).writes(replace(present, joined_at=now)))
+
+    if member.joined_at is None:
+        Accounts(table).amend(member.account_id, change)
+
+
+def _read_invited(actor: Actor, account: Account, member_id: str) -> Member:
+    member = read_member(actor, account, member_id)
+    if member.is_primary_owner:
+        raise Conflict("The account's own email address is always an owner, and has no budget.")
+    return member
+
+
+def _settings(member: Member) -> dict[str, str | None]:
+    """What an owner sets for a member, as the record of changes shows it."""
+    budget_nanos = member.monthly_budget_nanos
+    return {
+        "role": member.role,
+        "monthly_budget_usd": None if budget_nanos is None else usd_text(budget_nanos),
+    }
