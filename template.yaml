@@ -20,14 +20,20 @@ Parameters:
     Default: ""
     AllowedPattern: "^$|^arn:[a-z-]+:acm:.+$"
     ConstraintDescription: must be the ARN of an ACM certificate
+  InferenceMemorySize:
+    Description: MB for the chat, messages and responses functions. Lambda bills it while a provider answers.
+    Type: Number
+    Default: 256
+    MinValue: 256
+    MaxValue: 10240
   MemorySize:
-    Description: MB for each function but embeddings. Lambda bills it for as long as a provider takes to answer.
+    Description: MB for every other function. Some new AWS accounts allow no more than 512.
     Type: Number
     Default: 512
     MinValue: 256
     MaxValue: 10240
   ThrottleRate:
-    Description: Requests a second that API Gateway lets through to each route, from all callers together.
+    Description: Requests a second that API Gateway lets through to each route that needs a key, from all callers together.
     Type: Number
     Default: 500
     MinValue: 1
@@ -35,6 +41,21 @@ Parameters:
     Description: Requests that may arrive at once above that rate.
     Type: Number
     Default: 1000
+    MinValue: 1
+  PageThrottleRate:
+    Description: Requests a second for each route that anyone may call, such as the pages and the price list.
+    Type: Number
+    Default: 10
+    MinValue: 1
+  PageThrottleBurst:
+    Description: Requests that may arrive at once above that rate.
+    Type: Number
+    Default: 20
+    MinValue: 1
+  FormThrottleRate:
+    Description: Forms a second that the dashboard takes. A request for a sign-in link runs for 1.5 seconds.
+    Type: Number
+    Default: 3
     MinValue: 1
   LogRetentionDays:
     Description: How long logs are kept.
@@ -95,7 +116,7 @@ Resources:
 
   Table:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate # only a first deploy that fails takes its empty table away
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -124,12 +145,36 @@ Resources:
       OpenApiVersion: 3.0.1 # without a version, SAM adds a second stage that has no throttle
       # A regional stream may be silent for 5 minutes; an edge-optimized one for only 30 seconds.
       EndpointConfiguration: {Type: REGIONAL}
+      # All functions share the account's concurrency, and a new account has too little to reserve any. So a
+      # route gets a low rate unless it is listed here as needing a key. In a path, ~1 stands for a slash.
       MethodSettings:
         - ResourcePath: /*
           HttpMethod: "*"
+          ThrottlingRateLimit: !Ref PageThrottleRate
+          ThrottlingBurstLimit: !Ref PageThrottleBurst
+        - ResourcePath: /~1dashboard~1{proxy+}
+          HttpMethod: POST
+          ThrottlingRateLimit: !Ref FormThrottleRate
+          ThrottlingBurstLimit: !Ref FormThrottleRate
+        - &keyed
+          ResourcePath: /~1v1~1chat~1completions
+          HttpMethod: POST # a setting cannot name ANY
           ThrottlingRateLimit: !Ref ThrottleRate
           ThrottlingBurstLimit: !Ref ThrottleBurst
+        - {<<: *keyed, HttpMethod: POST, ResourcePath: "/~1v1~1completions"}
+        - {<<: *keyed, HttpMethod: POST, ResourcePath: "/~1v1~1messages"}
+        - {<<: *keyed, HttpMethod: POST, ResourcePath: "/~1v1~1messages~1count_tokens"}
+        - {<<: *keyed, HttpMethod: POST, ResourcePath: "/~1v1~1responses"}
+        - {<<: *keyed, HttpMethod: POST, ResourcePath: "/~1v1~1embeddings"}
+        - {<<: *keyed, HttpMethod: GET, ResourcePath: "/~1v1~1models"}
+        - {<<: *keyed, HttpMethod: GET, ResourcePath: "/~1v1~1tokens~1usage"}
+        - {<<: *keyed, HttpMethod: GET, ResourcePath: "/~1admin~1{proxy+}"}
+        - {<<: *keyed, HttpMethod: POST, ResourcePath: "/~1admin~1{proxy+}"}
+        - {<<: *keyed, HttpMethod: PUT, ResourcePath: "/~1admin~1{proxy+}"}
+        - {<<: *keyed, HttpMethod: PATCH, ResourcePath: "/~1admin~1{proxy+}"}
+        - {<<: *keyed, HttpMethod: DELETE, ResourcePath: "/~1admin~1{proxy+}"}
       # API Gateway cannot tell the callers' formats apart, so each body has the fields of both.
+      # Its 413 is missing here because AWS does not allow that one to be changed.
       GatewayResponses:
         MISSING_AUTHENTICATION_TOKEN:
           StatusCode: 404
@@ -139,14 +184,6 @@ Resources:
               {"type": "error", "request_id": "$context.requestId", "error": {
               "type": "not_found_error", "code": "unsupported_endpoint", "param": null, "request_id": "$context.requestId",
               "message": "This gateway has no such endpoint."}}
-        REQUEST_TOO_LARGE:
-          StatusCode: 413
-          ResponseParameters: *requestId
-          ResponseTemplates:
-            application/json: >-
-              {"type": "error", "request_id": "$context.requestId", "error": {
-              "type": "request_too_large", "code": "request_entity_too_large", "param": null, "request_id": "$context.requestId",
-              "message": "The request is too large. Lambda takes about 6 MB."}}
         THROTTLED:
           StatusCode: 429
           ResponseParameters: {Headers: {x-tokens-request-id: context.requestId, Retry-After: "'1'"}}
@@ -154,7 +191,7 @@ Resources:
             application/json: >-
               {"type": "error", "request_id": "$context.requestId", "error": {
               "type": "rate_limit_error", "code": "rate_limited", "param": null, "request_id": "$context.requestId",
-              "message": "The gateway as a whole is at its request rate. Retry in a second."}}
+              "message": "This route is at its request rate, for all callers together. Retry in a second."}}
         INTEGRATION_TIMEOUT:
           StatusCode: 504
           ResponseParameters: *requestId
@@ -204,6 +241,7 @@ Resources:
     Properties:
       <<: &inference
         Timeout: 870 # before API Gateway's, so that the function can settle and say why it stopped
+        MemorySize: !Ref InferenceMemorySize
         Policies: [!Ref BillingPolicy, !Ref ProvidersPolicy]
         Environment: {Variables: {AWS_LAMBDA_EXEC_WRAPPER: /var/task/shared/runtime/stream.sh}}
       Handler: functions.chat.handler
@@ -248,7 +286,7 @@ Resources:
     Properties:
       <<: *inference
       Handler: functions.embeddings.handler
-      MemorySize: 1024 # an answer can be 160 MB, and these calls are short
+      MemorySize: !Ref MemorySize # an answer can be 160 MB, and these calls are short
       Events:
         Embeddings: {Type: Api, Properties: {<<: *streamed, Method: POST, Path: /v1/embeddings}}
         EmbeddingsWrongMethod: {Type: Api, Properties: {<<: *streamed, Method: ANY, Path: /v1/embeddings}}
@@ -283,7 +321,7 @@ Resources:
             Action: ssm:GetParameter
             Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/tokens/${AWS::StackName}/secrets/*
           - !If
-            - UsesBedrock
+            - UsesBedrock # without the right to subscribe to a third party's model, which an administrator does once
             - Effect: Allow
               Action:
                 - bedrock:CountTokens
@@ -541,7 +579,7 @@ Resources:
               ["AWS/DynamoDB", "WriteThrottleEvents", "TableName", "${Table}"]]}},
           {"type": "log", "width": 24, "height": 6, "properties": {
             "title": "Latest failures", "region": "${AWS::Region}", "view": "table",
-            "query": "SOURCE '${Logs}' | filter status >= 500 or level = 'ERROR' | fields @timestamp, message, request_id, model, status, error_code | sort @timestamp desc | limit 50"}}
+            "query": "SOURCE '${Logs}' | filter status >= 500 or level = 'ERROR' or @message like /Status: (error|timeout)/ | fields @timestamp, coalesce(message, @message) as line, request_id, model, status, error_code | sort @timestamp desc | limit 50"}}
         ]}
 
   Alarms:
@@ -613,7 +651,10 @@ Resources:
     Condition: HasAlarms
     Properties:
       <<: *alarm
-      AlarmDescription: Five or more requests ended in a 5xx within five minutes. The dashboard lists them.
+      AlarmDescription: >-
+        Five or more requests ended in a 5xx within five minutes. The dashboard lists those that a function
+        answered. Those that API Gateway answered itself are in no log, and mostly mean that Lambda was
+        throttled or a function crashed.
       Namespace: AWS/ApiGateway
       MetricName: 5XXError
       Dimensions: [{Name: ApiName, Value: !Ref AWS::StackName}]

@@ -125,10 +125,53 @@ def test_api_gateways_own_errors_have_both_of_our_shapes(plain):
         assert ("gatewayresponse.header.Retry-After" in response["responseParameters"]) == (status == 429)
 
 
-def test_the_table_outlives_the_stack_and_can_be_restored(plain):
+def throttle(deployed, method, path):
+    """The rate that API Gateway applies to a request."""
+    route = next(route for route in routes() if route.matches(method, path))
+    rates = {
+        (each["HttpMethod"], each["ResourcePath"]): each["ThrottlingRateLimit"]
+        for each in deployed.resources["ApiliveStage"]["Properties"]["MethodSettings"]
+    }
+    return rates.get((method, "/" + route.path.replace("/", "~1")), rates["*", "/*"])
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "rate"),
+    [
+        *(("POST", path, 500) for path in PAID_PATHS),
+        ("GET", "/v1/models", 500),
+        ("GET", "/v1/tokens/usage", 500),
+        ("POST", "/admin/accounts", 500),
+        ("GET", "/", 10),
+        ("GET", "/api/models", 10),
+        ("GET", "/models/a/b", 10),
+        ("GET", "/v1/messages", 10),
+        ("POST", "/no/such/path", 10),
+        ("POST", "/dashboard/sign-in/email", 3),
+    ],
+)
+def test_only_routes_that_need_a_key_get_the_high_rate(plain, method, path, rate):
+    assert throttle(plain, method, path) == rate
+
+
+def test_each_throttle_names_a_path_of_the_api(plain):
+    settings = plain.resources["ApiliveStage"]["Properties"]["MethodSettings"][1:]
+
+    named = {each["ResourcePath"][1:].replace("~1", "/") for each in settings}
+    assert named <= {path for _, path in plain.integrations()}
+
+
+def test_the_default_stack_fits_the_quotas_of_a_new_account(plain):
+    functions = plain.of_type("AWS::Lambda::Function").values()
+
+    assert max(each["MemorySize"] for each in functions) <= 512
+    assert not [each for each in functions if "ReservedConcurrentExecutions" in each]
+
+
+def test_the_table_outlives_a_stack_that_once_worked_and_can_be_restored(plain):
     table = plain.resources["Table"]
 
-    assert (table["DeletionPolicy"], table["UpdateReplacePolicy"]) == ("Retain", "Retain")
+    assert (table["DeletionPolicy"], table["UpdateReplacePolicy"]) == ("RetainExceptOnCreate", "Retain")
     assert table["Properties"]["PointInTimeRecoverySpecification"] == {"PointInTimeRecoveryEnabled": True}
     assert table["Properties"]["TimeToLiveSpecification"] == {"AttributeName": "ttl", "Enabled": True}
 
