@@ -1,32 +1,16 @@
 """An account as one read saw it: its terms, its wallet, its counters and its running holds."""
 
 from collections.abc import Mapping
-from typing import Literal
 
 from msgspec import Struct
 
+from shared.billing.counters import CounterId, counter_named
 from shared.billing.periods import boundary, minute_of, periods_ended
 from shared.catalog.schema import Period
 
 # Holds and capped keys' counters live in the account's item, whose size sets the rate it can be written at.
 MAX_CONCURRENCY = 200
 MAX_CAPPED_KEYS = 100
-
-CounterKind = Literal["usd", "requests", "model", "key", "rate"]
-
-
-def counter_name(kind: CounterKind, subject: str, ends: int) -> str:
-    """A counter is named after the minute that ends it, so a new period needs no write to begin."""
-    return f"{kind}:{subject}:{ends}"
-
-
-def counter_end(name: str) -> int:
-    return int(name.rpartition(":")[2])
-
-
-def counter_subject(name: str) -> str:
-    """The window's type, the model's alias or the key's id. An alias may hold colons."""
-    return name.partition(":")[2].rpartition(":")[0]
 
 
 class Subscription(Struct, frozen=True):
@@ -97,16 +81,20 @@ class Hold(Struct, frozen=True, array_like=True):
     expires_at: int
     nanos: int
     from_wallet: bool
-    counters: tuple[str, ...]
+    counter_names: tuple[str, ...]
+
+    @property
+    def counters(self) -> tuple[CounterId, ...]:
+        return tuple(map(counter_named, self.counter_names))
 
     @property
     def wallet_nanos(self) -> int:
         return self.nanos if self.from_wallet else 0
 
-    def counts(self, nanos: int, requests: int) -> dict[str, int]:
-        return {name: requests if name.startswith("requests:") else nanos for name in self.counters}
+    def counts(self, nanos: int, requests: int) -> dict[CounterId, int]:
+        return {counter: nanos if counter.unit == "usd" else requests for counter in self.counters}
 
-    def claims(self) -> dict[str, int]:
+    def claims(self) -> dict[CounterId, int]:
         """What this adds to each of its counters while it runs."""
         return self.counts(self.nanos, requests=1)
 
@@ -120,7 +108,7 @@ class Account(Struct, frozen=True):
     free_nanos: int = 0  # the balance less the wallet's holds
     minute: int = 0  # the latest minute in which anything was admitted
     session_ends: int = 0
-    counters: Mapping[str, int] = {}  # settled use plus running holds
+    counters: Mapping[CounterId, int] = {}  # settled use plus running holds
     holds: Mapping[str, Hold] = {}  # by request id
 
     @property
@@ -137,29 +125,25 @@ class Account(Struct, frozen=True):
 
     def counted_keys(self, minute: int) -> set[str]:
         """The capped keys with spend this month. Even a revoked one takes room here until the month ends."""
-        running = (name for name in self.counters if counter_end(name) > minute)
-        return {counter_subject(name) for name in running if name.startswith("key:")}
+        return {key_id for kind, key_id, ends in self.counters if kind == "key" and ends > minute}
 
-    def committed(self, counter: str) -> int:
+    def committed(self, counter: CounterId) -> int:
         return self.counters.get(counter, 0)
 
-    def used(self, counter: str) -> int:
+    def used(self, counter: CounterId) -> int:
         """The counter's settled part."""
-        held = sum(hold.claims()[counter] for hold in self.holds.values() if counter in hold.counters)
+        name = str(counter)
+        held = sum(hold.claims()[counter] for hold in self.holds.values() if name in hold.counter_names)
         return self.committed(counter) - held
 
     def expired_holds(self, now: float) -> dict[str, Hold]:
         return {request_id: hold for request_id, hold in self.holds.items() if hold.expires_at <= now}
 
-    def spent_counters(self, minute: int) -> list[str]:
+    def spent_counters(self, minute: int) -> list[CounterId]:
         """The counters that a write in `minute` may remove, however old this snapshot is.
 
         No hold names a rate counter. Any other must have ended by this snapshot's own minute, or a
         slower instance could since have placed a hold on it.
         """
-        ended = [
-            name
-            for name in self.counters
-            if counter_end(name) <= (minute if name.startswith("rate:") else self.minute)
-        ]
-        return [name for name in ended if not any(name in hold.counters for hold in self.holds.values())]
+        ended = (it for it in self.counters if it.ends <= (minute if it.is_rate else self.minute))
+        return [it for it in ended if not any(it in hold.counters for hold in self.holds.values())]

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from shared.billing.account import Hold
+from shared.billing.counters import CounterId
 from shared.billing.ids import time_of
 from shared.billing.pricing import Usage
 
@@ -81,7 +82,7 @@ class Entry(Struct, frozen=True, omit_defaults=True):
         """What this takes from the wallet."""
         return self.charge_nanos if self.hold.from_wallet else 0
 
-    def counts(self) -> dict[str, int]:
+    def counts(self) -> dict[CounterId, int]:
         """What this adds to each counter that its hold named."""
         return self.hold.counts(self.charge_nanos, requests=int(self.outcome.usage is not None))
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from shared.billing.money import NANOS_PER_USD, to_nanos
 from shared.catalog.schema import Price, Rates
+from shared.catalog.tool_names import WEB_SEARCH
 
 # A rate is read as nano-dollars per million tokens, so a sum of counts times rates is a whole number.
 _MILLION = 10**6
@@ -23,6 +24,8 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     cache_write_1h: int = 0
     searches: int = 0
     service_tiers: tuple[str, ...] = ()  # as served; one that the price does not list costs nothing extra
+    tool_uses: dict[str, int] = {}  # of the provider's tools other than web search, by `tool_name`
+    base_rates: bool = False  # no long-context rate applies: set on the estimate after a provider's failure
 
     @property
     def prompt(self) -> int:
@@ -44,7 +47,7 @@ class Estimate:
 
 def cost_nanos(price: Price, usage: Usage) -> int:
     """Exact, then rounded up once to a whole nano-dollar."""
-    rates = _rates_up_to(price, usage.prompt)[-1]
+    rates = price if usage.base_rates else _rates_up_to(price, usage.prompt)[-1]
     cache_write = _first(rates.cache_write, rates.input)
     tokens = (
         usage.input * rates.input
@@ -55,7 +58,8 @@ def cost_nanos(price: Price, usage: Usage) -> int:
     )
     factors = [price.service_tiers[tier] for tier in usage.service_tiers if tier in price.service_tiers]
     nanos, per = _scaled(tokens, factors)
-    return -(-nanos // per) + usage.searches * to_nanos(price.web_search or Decimal(0))
+    uses = [(WEB_SEARCH, usage.searches), *usage.tool_uses.items()]
+    return -(-nanos // per) + sum(count * _fee_nanos(price, tool) for tool, count in uses if count)
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,8 +101,12 @@ def quote(price: Price, estimate: Estimate) -> WorstCost:
     ]
     fixed, per = _scaled(estimate.input_tokens * input_rate, factors)
     per_token, _ = _scaled(estimate.choices * output_rate, factors)
-    fees = estimate.searches * to_nanos(price.web_search or Decimal(0))
+    fees = estimate.searches * _fee_nanos(price, WEB_SEARCH)
     return WorstCost(fixed + fees * per, per_token, per)
+
+
+def _fee_nanos(price: Price, tool: str) -> int:
+    return to_nanos(price.tool_fee(tool) or Decimal(0))
 
 
 def _rates_up_to(price: Price, prompt_tokens: int) -> list[Rates]:

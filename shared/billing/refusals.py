@@ -5,7 +5,7 @@ import math
 from shared.billing.account import Key
 from shared.billing.money import dollars
 from shared.billing.periods import iso
-from shared.billing.standing import Quota, Standing
+from shared.billing.standing import Quota, Standing, Wallet
 from shared.errors import Code, GatewayError
 
 _RETRY_CONCURRENT_S = 2
@@ -47,26 +47,29 @@ def too_many_at_once(standing: Standing) -> GatewayError:
     return GatewayError("concurrency_limit", message, retry_after_s=_RETRY_CONCURRENT_S)
 
 
-def held_by_running_requests(what: str) -> GatewayError:
+def held_by_running_requests(funds: Wallet | Quota) -> GatewayError:
+    what = "the wallet" if isinstance(funds, Wallet) else _described(funds)
     message = f"Running requests hold the rest of {what}. This request would fit once they end, so try again."
     return GatewayError("concurrency_limit", message, retry_after_s=_RETRY_CONCURRENT_S)
 
 
-def window_exhausted(standing: Standing, window: Quota) -> GatewayError:
-    message = f"The plan's {window.label.lower()} limit of {_limit(window)} is used up."
-    return _until_reset("window_exhausted", message, standing, window)
+def plan_limit_reached(standing: Standing, quota: Quota) -> GatewayError:
+    return _until_reset(_plan_code(quota), f"T{_described(quota)[1:]} is used up.", standing, quota)
 
 
-def model_limit_reached(standing: Standing, allowance: Quota) -> GatewayError:
-    message = f"The plan's allowance of {_limit(allowance)} for {allowance.label} is used up."
-    return _until_reset("model_limit_reached", message, standing, allowance)
+def dearer_than_plan_limit(standing: Standing, quota: Quota, needed_nanos: int) -> GatewayError:
+    message = (
+        f"This request could cost {dollars(needed_nanos)}, which is more than all of {_described(quota)}. "
+        "Send less input, send linked files inline, or let the wallet pay for what the plan does not."
+    )
+    return GatewayError(_plan_code(quota), message, retry_after_s=_seconds_to_reset(standing, quota))
 
 
 def cap_exceeded(cap: Quota, needed_nanos: int) -> GatewayError:
     return GatewayError(
         "monthly_spend_cap_exceeded",
         f"This key has spent {dollars(cap.used)} of its monthly cap of {dollars(cap.limit)}, and this "
-        f"request could cost {dollars(needed_nanos)}. Set a lower output limit, use another key, or wait "
+        f"request needs at least {dollars(needed_nanos)}. Raise the cap, use another key, or wait "
         f"until {iso(cap.ends * 60)}.",
     )
 
@@ -97,10 +100,26 @@ def empty_wallet(standing: Standing, alias: str, overflows: Quota | None) -> Gat
 
 
 def _until_reset(code: Code, message: str, standing: Standing, quota: Quota) -> GatewayError:
-    resets = quota.ends * 60
-    return GatewayError(
-        code, f"{message} It resets at {iso(resets)}.", retry_after_s=math.ceil(resets - standing.now)
-    )
+    message = f"{message} It resets at {iso(quota.ends * 60)}."
+    return GatewayError(code, message, retry_after_s=_seconds_to_reset(standing, quota))
+
+
+def _seconds_to_reset(standing: Standing, quota: Quota) -> int:
+    return math.ceil(quota.ends * 60 - standing.now)
+
+
+def _plan_code(quota: Quota) -> Code:
+    return "model_limit_reached" if quota.counter.kind == "model" else "window_exhausted"
+
+
+def _described(quota: Quota) -> str:
+    match quota.counter.kind:
+        case "key":
+            return "this key's monthly cap"
+        case "model":
+            return f"the plan's allowance of {_limit(quota)} for {quota.label}"
+        case _:
+            return f"the plan's {quota.label.lower()} limit of {_limit(quota)}"
 
 
 def _limit(quota: Quota) -> str:

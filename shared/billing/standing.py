@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from shared.billing.account import Account, Key, Subscription, counter_name
+from shared.billing.account import Account, Key, Subscription
+from shared.billing.counters import CounterId
 from shared.billing.money import to_nanos
 from shared.billing.periods import SESSION_MINUTES, month_end, period_end
 from shared.catalog.schema import Catalog, Plan, Unit, Window, WindowType
@@ -22,22 +23,43 @@ WINDOW_LABELS: dict[WindowType, str] = {
 class Quota:
     """A counter against its limit. Amounts are nano-dollars or requests, as `unit` says."""
 
-    counter: str
+    counter: CounterId
     label: str
-    unit: Unit
     limit: int
     used: int  # settled
     committed: int  # settled or held
-    ends: int  # a minute
+
+    @property
+    def unit(self) -> Unit:
+        return self.counter.unit
+
+    @property
+    def ends(self) -> int:
+        """The minute at which it resets."""
+        return self.counter.ends
+
+    @property
+    def left(self) -> int:
+        """What would remain if running requests cost nothing."""
+        return self.limit - self.used
 
     @property
     def room(self) -> int:
+        """What is neither used nor held."""
         return self.limit - self.committed
 
     @property
     def full(self) -> bool:
         """Whether it stays full once running requests end: each counts as one, but may cost little."""
         return (self.committed if self.unit == "requests" else self.used) >= self.limit
+
+
+@dataclass(frozen=True, slots=True)
+class Wallet:
+    """The wallet in nano-dollars, with the same two measures as a `Quota`."""
+
+    left: int
+    room: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +91,10 @@ class Standing:
         return self.account.terms.concurrency or (PLAN_CONCURRENCY if self.active else DEFAULT_CONCURRENCY)
 
     @property
+    def wallet(self) -> Wallet:
+        return Wallet(self.account.balance_nanos, self.account.free_nanos)
+
+    @property
     def session_is_open(self) -> bool:
         return self.minute < self.account.session_ends
 
@@ -95,28 +121,30 @@ class Standing:
         if self.active is None or (limit := self.active.plan.model_limits.get(alias)) is None:
             return None
         ends = period_end(self.active.subscription.starts, self.active.plan.period, self.minute)
-        return self._quota(counter_name("model", alias, ends), alias, "usd", to_nanos(limit), ends)
+        return self._quota(CounterId("model", alias, ends), alias, to_nanos(limit))
+
+    def plan_quotas(self, alias: str) -> tuple[Quota, ...]:
+        """The windows and the allowance that a request to this model counts against."""
+        return tuple(filter(None, (*(quota for _, quota in self.windows()), self.allowance(alias))))
 
     def cap(self, key: Key) -> Quota | None:
         if key.monthly_cap_nanos is None:
             return None
-        ends = month_end(self.minute)
-        return self._quota(counter_name("key", key.id, ends), key.name, "usd", key.monthly_cap_nanos, ends)
+        return self._quota(CounterId("key", key.id, month_end(self.minute)), key.name, key.monthly_cap_nanos)
+
+    def caps(self, key: Key) -> tuple[Quota, ...]:
+        """The exact limits on what this key spends, whoever pays."""
+        return tuple(filter(None, (self.cap(key),)))
 
     def rate(self, subject: str) -> Quota:
-        ends = self.minute + 1
-        counter = counter_name("rate", subject, ends)
-        count = self.account.committed(counter)
-        return Quota(counter, subject, "requests", self.rpm, count, count, ends)
+        return self._quota(CounterId("rate", subject, self.minute + 1), subject, self.rpm)
 
     def _window(self, window: Window, start: int) -> Quota:
         ends = (
             self.session_ends if window.type == "session_5h" else period_end(start, window.type, self.minute)
         )
         limit = to_nanos(window.limit) if window.unit == "usd" else int(window.limit)
-        counter = counter_name(window.unit, window.type, ends)
-        return self._quota(counter, WINDOW_LABELS[window.type], window.unit, limit, ends)
+        return self._quota(CounterId(window.unit, window.type, ends), WINDOW_LABELS[window.type], limit)
 
-    def _quota(self, counter: str, label: str, unit: Unit, limit: int, ends: int) -> Quota:
-        account = self.account
-        return Quota(counter, label, unit, limit, account.used(counter), account.committed(counter), ends)
+    def _quota(self, counter: CounterId, label: str, limit: int) -> Quota:
+        return Quota(counter, label, limit, self.account.used(counter), self.account.committed(counter))

@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from shared.catalog.numbers import read_amount, read_count, read_usd
+from shared.catalog.tool_names import WEB_SEARCH, tool_name
 
 Format = Literal["chat", "messages", "count_tokens", "responses", "completions", "embeddings"]
 Capability = Literal["tools", "images", "pdf", "reasoning", "embeddings"]
@@ -104,6 +105,14 @@ class Price(Rates):
     long_context: tuple[LongContextRates, ...] = ()
     service_tiers: dict[Name, Factor] = {}  # multiplies the token rates: {priority: 2, flex: 0.5}
     web_search: Usd | None = None  # USD per search
+    tools: dict[Name, Usd] = {}  # USD per use of a tool that the provider runs, by the tool's type
+
+    def tool_fee(self, tool_type: str) -> Decimal | None:
+        """USD per use, or None if the tool has no price. One price covers every dated version of a tool."""
+        name = tool_name(tool_type)
+        if name == WEB_SEARCH and self.web_search is not None:
+            return self.web_search
+        return max((fee for priced, fee in self.tools.items() if tool_name(priced) == name), default=None)
 
 
 class Provider(Section):

@@ -1,14 +1,15 @@
 """Recomputes an account from its ledger, and reports where the two differ.
 
 Traffic need not stop. The account is read first, and the ledger is then counted only as far as
-that one image had applied it. Nothing is written, and the ledger is read a page at a time.
+that one snapshot had applied it. Nothing is written, and the ledger is read a page at a time.
 """
 
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from shared.billing.account import Account, counter_end, counter_subject
+from shared.billing.account import Account
+from shared.billing.counters import CounterId
 from shared.billing.ledger import Entry
 from shared.billing.money import usd_text
 from shared.billing.periods import iso
@@ -71,7 +72,7 @@ def audit(table: Table, account_id: str, on_entry: Callable[[], object] = lambda
     account = Accounts(table).read(account_id)
     ledger = Ledger(table)
     balance_nanos = credits = requests = 0
-    used: Counter[str] = Counter()
+    used: Counter[CounterId] = Counter()
     for credit in ledger.credits(account_id):
         if credit.revision <= account.revision:
             credits += 1
@@ -81,34 +82,30 @@ def audit(table: Table, account_id: str, on_entry: Callable[[], object] = lambda
         if _applied(entry, account):
             requests += 1
             balance_nanos -= entry.wallet_nanos
-            used.update({name: count for name, count in entry.counts().items() if _kept(name, account)})
+            used.update({it: count for it, count in entry.counts().items() if _kept(it, account)})
     compared = _comparisons(account, balance_nanos, used)
     return Audit(account, requests, credits, tuple(pair for pair in compared if pair.ledger != pair.account))
 
 
 def _applied(entry: Entry, account: Account) -> bool:
-    """Whether the image includes this entry's charge."""
+    """Whether the snapshot includes this entry's charge."""
     if entry.revision is not None:
         return entry.revision <= account.revision
     # Another hold under the same id is a send that landed late, and says nothing about this one.
     return entry.sequence <= account.sequence and account.holds.get(entry.request_id) != entry.hold
 
 
-def _kept(counter: str, account: Account) -> bool:
+def _kept(counter: CounterId, account: Account) -> bool:
     """An ended counter may have been pruned, and the ledger does not follow the minute's."""
-    return counter_end(counter) > account.minute and not counter.startswith("rate:")
+    return counter.ends > account.minute and not counter.is_rate
 
 
-def _comparisons(account: Account, balance_nanos: int, used: Counter[str]) -> Iterator[Difference]:
+def _comparisons(account: Account, balance_nanos: int, used: Counter[CounterId]) -> Iterator[Difference]:
     held_nanos = sum(hold.wallet_nanos for hold in account.holds.values())
     yield Difference("wallet", "usd", balance_nanos, account.balance_nanos)
     yield Difference("free funds", "usd", balance_nanos - held_nanos, account.free_nanos)
-    claimed = (name for hold in account.holds.values() for name in hold.counters)
-    for name in sorted({*used, *account.counters, *claimed}):
-        if _kept(name, account):
-            kind = name.partition(":")[0]
-            label = _COUNTER_LABELS[kind].format(counter_subject(name))
-            unit: Unit = "requests" if kind == "requests" else "usd"
-            yield Difference(
-                f"{label} until {iso(counter_end(name) * 60)}", unit, used[name], account.used(name)
-            )
+    claimed = (counter for hold in account.holds.values() for counter in hold.counters)
+    for counter in sorted({*used, *account.counters, *claimed}):
+        if _kept(counter, account):
+            label = f"{_COUNTER_LABELS[counter.kind].format(counter.subject)} until {iso(counter.ends * 60)}"
+            yield Difference(label, counter.unit, used[counter], account.used(counter))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from shared.billing.account import Account, AccountTerms, Hold
+from shared.billing.counters import CounterId, counter_named
 from shared.store.documents import IS_ABSENT, checked, new_item, number, read_item, text
 from shared.store.table import ConditionFailed, Item, StoreBusy, Table
 from shared.store.update import ACCOUNT_PREFIX, ACCOUNT_SK, AccountUpdate
@@ -27,7 +28,7 @@ class AccountChange:
 
     terms: AccountTerms | None = None
     wallet_nanos: int = 0
-    counts: Mapping[str, int] = field(default_factory=dict)
+    counts: Mapping[CounterId, int] = field(default_factory=dict)
     writes: Sequence[Item] = ()
 
 
@@ -80,7 +81,7 @@ def account_from(item: Item) -> Account:
     return Account(
         id=checked(item)["pk"]["S"].removeprefix(ACCOUNT_PREFIX),
         terms=_decode_terms(item["terms"]["S"]),
-        counters={name: int(count["N"]) for name, count in item["counters"]["M"].items()},
+        counters={counter_named(name): int(count["N"]) for name, count in item["counters"]["M"].items()},
         holds={request_id: _decode_hold(hold["S"]) for request_id, hold in item["holds"]["M"].items()},
         **{name: int(item[name]["N"]) for name in _NUMBERS},
     )

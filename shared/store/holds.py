@@ -11,9 +11,9 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from shared.billing.account import Account, Hold
-from shared.billing.admission import Approval
+from shared.billing.admission import Approval, Condition
 from shared.billing.ledger import ABANDONED, Entry
-from shared.billing.standing import Quota, Standing
+from shared.billing.standing import Quota, Standing, Wallet
 from shared.store.accounts import AccountChange, Accounts, account_from
 from shared.store.documents import text
 from shared.store.ledger import Ledger
@@ -47,15 +47,14 @@ class Holds:
     def place(self, request_id: str, hold: Hold, approval: Approval) -> Account:
         """One send, never repeated: a copy that landed after settlement would be charged again."""
         standing = approval.standing
-        update = _counted(standing, approval.rate)
+        update = _counted(standing, approval.rates)
         place = update.path("holds", request_id)
         update.require("not held yet", f"attribute_not_exists({place})")
         update.require("slot", f"size({update.path('holds')}) < {update.value(standing.concurrency)}")
-        _require_payer(update, approval)
-        if cap := approval.cap:
-            update.require_at_most("key cap", cap.counter, cap.limit - approval.needs_room(cap))
-        if approval.funds_below_nanos is not None:
-            _require_funds_below(update, approval.funds_below_nanos, approval.scarcest)
+        if not hold.from_wallet:
+            update.require("no debt", f"{update.path('balance_nanos')} >= {update.value(0)}")
+        for condition in approval.conditions:
+            _require(update, condition)
         if approval.opens_session:
             session = update.path("session_ends")
             update.require("session", f"{session} = {update.value(standing.account.session_ends)}")
@@ -70,7 +69,7 @@ class Holds:
 
     def count(self, standing: Standing, rate: Quota) -> Account:
         """Counts a request that holds nothing. After a lost reply it may count twice, which is safe."""
-        update = _counted(standing, rate)
+        update = _counted(standing, (rate,))
         return self._table.retrying(lambda: self._send(standing.account.id, update))
 
     def settle(self, entry: Entry) -> Account:
@@ -145,34 +144,31 @@ class Holds:
         return account_from(reply["Attributes"])
 
 
-def _counted(standing: Standing, rate: Quota) -> AccountUpdate:
+def _counted(standing: Standing, rates: tuple[Quota, ...]) -> AccountUpdate:
     """What every admission does: it checks the terms and the time, and counts against the minute."""
     account = standing.account
     update = AccountUpdate(account.id)
     minute = update.path("minute")
     update.require("revision", f"{update.path('revision')} = {update.value(account.revision)}")
     update.require("minute", f"{minute} <= {update.value(standing.minute)}")
-    update.require_at_most("rate", rate.counter, rate.limit - 1)
     update.set(minute, standing.minute)
-    update.count(rate.counter, 1)
+    for rate in rates:
+        _require(update, Condition("rate", rate, min_room=1))
+        update.count(rate.counter, 1)
     for counter in account.spent_counters(standing.minute)[:_MAX_PRUNED]:
-        update.remove("counters", counter)
+        update.remove("counters", str(counter))
     return update
 
 
-def _require_payer(update: AccountUpdate, approval: Approval) -> None:
-    if not approval.from_wallet:
-        update.require("no debt", f"{update.path('balance_nanos')} >= {update.value(0)}")
-        for quota in approval.plan_quotas:
-            update.require_at_most("window", quota.counter, quota.limit - approval.needs_room(quota))
+def _require(update: AccountUpdate, condition: Condition) -> None:
+    """The item stores the wallet's room, but a quota's use."""
+    reason, funds = condition.reason, condition.funds
+    if isinstance(funds, Wallet):
+        for comparison, nanos in ((">=", condition.min_room), ("<=", condition.max_room)):
+            if nanos is not None:
+                update.require(reason, f"{update.path('free_nanos')} {comparison} {update.value(nanos)}")
         return
-    update.require("funds", f"{update.path('free_nanos')} >= {update.value(approval.needs_free_nanos)}")
-    if full := approval.overflows:
-        update.require_at_least("still full", full.counter, full.limit)
-
-
-def _require_funds_below(update: AccountUpdate, nanos: int, scarcest: Quota | None) -> None:
-    if scarcest:
-        update.require_at_least("still scarce", scarcest.counter, scarcest.limit - nanos + 1)
-    else:
-        update.require("still short", f"{update.path('free_nanos')} < {update.value(nanos)}")
+    if condition.min_room is not None:
+        update.require_at_most(reason, funds.counter, funds.limit - condition.min_room)
+    if condition.max_room is not None:
+        update.require_at_least(reason, funds.counter, funds.limit - condition.max_room)

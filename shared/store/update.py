@@ -1,5 +1,6 @@
 """Builds one conditional update of an account's item."""
 
+from shared.billing.counters import CounterId
 from shared.store.documents import key, number
 from shared.store.table import Item
 
@@ -33,8 +34,8 @@ class AccountUpdate:
             path = self.path(attribute)
             self._sets.append(f"{path} = {path} + {self.value(amount)}")
 
-    def count(self, counter: str, amount: int) -> None:
-        path = self.path("counters", counter)
+    def count(self, counter: CounterId, amount: int) -> None:
+        path = self.path("counters", str(counter))
         self._sets.append(f"{path} = if_not_exists({path}, {self.value(0)}) + {self.value(amount)}")
 
     def remove(self, *names: str) -> None:
@@ -44,14 +45,14 @@ class AccountUpdate:
         """Adds a clause. `reason` names it, so that the simulation can show that each one is needed."""
         self._conditions.append(condition)
 
-    def require_at_most(self, reason: str, counter: str, most: int) -> None:
+    def require_at_most(self, reason: str, counter: CounterId, most: int) -> None:
         """A counter that is absent is zero, so the caller has checked that `most` is not negative."""
-        path = self.path("counters", counter)
+        path = self.path("counters", str(counter))
         self.require(reason, f"(attribute_not_exists({path}) OR {path} <= {self.value(most)})")
 
-    def require_at_least(self, reason: str, counter: str, least: int) -> None:
+    def require_at_least(self, reason: str, counter: CounterId, least: int) -> None:
         if least > 0:
-            self.require(reason, f"{self.path('counters', counter)} >= {self.value(least)}")
+            self.require(reason, f"{self.path('counters', str(counter))} >= {self.value(least)}")
 
     def request(self) -> Item:
         actions = {"SET": self._sets, "REMOVE": self._removals}

@@ -25,8 +25,8 @@ from tests.billing.values import (
 
 def test_the_plan_pays_for_its_models_and_the_wallet_for_the_rest():
     planned, other = (granted(subscriber(USD), alias) for alias in ("planned", "other"))
-    assert (planned.from_wallet, planned.counters) == (False, (SESSION, WEEK, ALLOWANCE))
-    assert (other.from_wallet, other.counters) == (True, ())
+    assert (planned.payer.from_wallet, planned.counters) == (False, (SESSION, WEEK, ALLOWANCE))
+    assert (other.payer.from_wallet, other.counters) == (True, ())
 
 
 def test_a_model_off_the_plan_needs_a_wallet():
@@ -57,10 +57,10 @@ def test_the_last_of_a_limit_admits_a_whole_request(used):
     ],
 )
 def test_a_full_limit_refuses_until_the_last_full_one_resets(used, code, counter):
-    resets = int(counter.rpartition(":")[2]) * 60
+    resets = counter.ends * 60
     refusal = refused(subscriber(USD, used), "planned")
     assert (refusal.code, refusal.retry_after_s) == (code, resets - NOW)
-    assert not granted(subscriber(USD, used), "planned", now=resets).from_wallet
+    assert not granted(subscriber(USD, used), "planned", now=resets).payer.from_wallet
 
 
 @pytest.mark.parametrize("overflow", [False, True])
@@ -76,13 +76,25 @@ def test_a_running_request_counts_in_a_window_of_requests():
 
 def test_overflow_makes_the_wallet_the_only_payer():
     approval = granted(subscriber(USD, {SESSION: 5 * USD}, overflow=True), "planned")
-    assert (approval.from_wallet, approval.counters) == (True, ())
+    assert (approval.payer.from_wallet, approval.counters) == (True, ())
 
 
 def test_overflow_into_an_empty_wallet_names_both_causes():
     refusal = refused(subscriber(0, {SESSION: 5 * USD}, overflow=True), "planned")
     assert refusal.code == "insufficient_credits"
     assert "5-hour session" in refusal.message
+
+
+def test_no_request_holds_more_than_a_whole_window():
+    approval = granted(subscriber(used={SESSION: 4 * USD}), "planned", limit=1000, choices=2048 * 4)
+    assert approval.output_limit == 61
+    assert approval.nanos <= 5 * USD
+
+
+def test_input_that_is_dearer_than_a_whole_window_is_refused_or_overflows():
+    refusal = refused(subscriber(10 * USD), "planned", input_tokens=5_000_000)
+    assert (refusal.code, "more than all of" in refusal.message) == ("window_exhausted", True)
+    assert granted(subscriber(10 * USD, overflow=True), "planned", input_tokens=5_000_000).payer.from_wallet
 
 
 def test_with_no_limit_a_tenth_of_the_window_is_held():
@@ -99,8 +111,8 @@ def test_a_session_opens_at_the_first_use_that_the_plan_pays():
 
 
 def test_the_wallet_pays_from_the_plans_end():
-    assert not granted(subscriber(USD), "planned", now=PLAN.ends * 60 - 1).from_wallet
-    assert granted(subscriber(USD), "planned", now=PLAN.ends * 60).from_wallet
+    assert not granted(subscriber(USD), "planned", now=PLAN.ends * 60 - 1).payer.from_wallet
+    assert granted(subscriber(USD), "planned", now=PLAN.ends * 60).payer.from_wallet
 
 
 def test_a_plan_that_left_the_catalog_pays_for_nothing():

@@ -11,12 +11,12 @@ def cost(tokens):
 
 def test_the_hold_is_the_input_and_the_limit_for_each_choice():
     approval = granted(account(USD), limit=1000, choices=3)
-    assert (approval.nanos, approval.output_limit, approval.from_wallet) == (cost(3000), 1000, True)
+    assert (approval.nanos, approval.output_limit, approval.payer.from_wallet) == (cost(3000), 1000, True)
 
 
 def test_a_limit_above_the_models_maximum_is_held_at_the_maximum():
     approval = granted(account(USD), limit=10**9)
-    assert (approval.nanos, approval.output_limit, approval.needs_limit) == (cost(32_000), 32_000, True)
+    assert (approval.nanos, approval.output_limit) == (cost(32_000), 32_000)
 
 
 @pytest.mark.parametrize(
@@ -60,24 +60,23 @@ def test_a_request_that_fits_once_others_end_waits_and_is_not_lowered(held):
     assert "would fit" in refusal.message
 
 
-def test_a_request_that_would_be_lowered_anyway_gets_what_is_free():
-    assert granted(account(cost(500), holds=[running(100 * TOKEN)])).output_limit == 400
-    assert refused(account(cost(500), holds=[running(490 * TOKEN)])).code == "concurrency_limit"
+def test_running_requests_do_not_lower_a_limit_further():
+    assert refused(account(cost(500), holds=[running(100 * TOKEN)])).code == "concurrency_limit"
 
 
 @pytest.mark.parametrize(
-    ("balance", "limit", "sent"),
+    ("balance", "limit"),
     [
-        (cost(100), 100, True),
-        (cost(8192), 8192, True),
-        (10 * cost(8000), 8192, True),
-        (10 * cost(20_000), 20_000, True),
-        (10 * cost(32_000), 32_000, False),
+        (cost(100), 100),
+        (cost(8192), 8192),
+        (10 * cost(8000), 8192),
+        (10 * cost(20_000), 20_000),
+        (10 * cost(32_000), 32_000),
     ],
 )
-def test_with_no_limit_a_tenth_of_the_funds_is_held_but_at_least_the_default(balance, limit, sent):
+def test_with_no_limit_a_tenth_of_the_funds_is_held_but_at_least_the_default(balance, limit):
     approval = granted(account(balance), limit=None)
-    assert (approval.nanos, approval.output_limit, approval.needs_limit) == (cost(limit), limit, sent)
+    assert (approval.nanos, approval.output_limit) == (cost(limit), limit)
 
 
 def test_the_tenth_is_of_the_least_that_the_wallet_and_the_cap_have_left():
@@ -91,10 +90,12 @@ def test_an_added_limit_fits_the_context_window():
     assert approval.output_limit == 9000
 
 
-def test_a_cap_admits_up_to_its_last_nano_dollar_and_never_lowers():
+@pytest.mark.parametrize("asked", [64_000, None])
+def test_a_cap_lowers_the_limit_to_what_it_buys_and_refuses_below_sixteen_tokens(asked):
     spent = account(USD, {CAP: 70})
-    assert granted(spent, monthly_cap_nanos=70 + cost(1000)).counters == (CAP,)
-    refusal = refused(spent, monthly_cap_nanos=69 + cost(1000))
+    approval = granted(spent, limit=asked, monthly_cap_nanos=70 + cost(1000))
+    assert (approval.counters, approval.output_limit, approval.nanos) == ((CAP,), 1000, cost(1000))
+    refusal = refused(spent, limit=asked, monthly_cap_nanos=69 + cost(16))
     assert (refusal.status, refusal.code) == (403, "monthly_spend_cap_exceeded")
     assert "2030-04-01T00:00:00Z" in refusal.message
 
@@ -109,6 +110,6 @@ def test_a_cap_that_running_requests_hold_is_no_final_refusal():
 
 
 def test_a_cap_starts_again_each_month():
-    spent, april = account(USD, {CAP: USD}), int(CAP.rpartition(":")[2]) * 60
+    spent, april = account(USD, {CAP: USD}), CAP.ends * 60
     assert refused(spent, now=april - 1, monthly_cap_nanos=USD).code == "monthly_spend_cap_exceeded"
-    assert granted(spent, now=april, monthly_cap_nanos=USD).cap.used == 0
+    assert granted(spent, now=april, monthly_cap_nanos=USD).caps[0].used == 0

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from shared.billing.account import Account, AccountTerms, Hold, Key, Subscription
 from shared.billing.admission import decide
+from shared.billing.counters import CounterId
 from shared.billing.pricing import Estimate
 from shared.billing.standing import Standing
 from shared.errors import GatewayError
@@ -21,11 +22,11 @@ def minute(moment):
 MINUTE = minute("2030-03-13T12:00")
 NOW = MINUTE * 60 + 15
 PLAN = Subscription("pro", minute("2030-03-10T08:30"), minute("2030-05-10T08:30"), minute("2030-03-10T08:30"))
-SESSION = f"usd:session_5h:{MINUTE + 100}"
-WEEK = f"requests:weekly:{minute('2030-03-17T08:30')}"
-ALLOWANCE = f"model:planned:{minute('2030-04-10T08:30')}"
-CAP = f"key:key_1:{minute('2030-04-01T00:00')}"
-RATE = f"rate:paid:{MINUTE + 1}"
+SESSION = CounterId("usd", "session_5h", MINUTE + 100)
+WEEK = CounterId("requests", "weekly", minute("2030-03-17T08:30"))
+ALLOWANCE = CounterId("model", "planned", minute("2030-04-10T08:30"))
+CAP = CounterId("key", "key_1", minute("2030-04-01T00:00"))
+RATE = CounterId("rate", "paid", MINUTE + 1)
 
 _MODEL = model("chat", price={"input": "1", "output": "10"})
 CATALOG = make_catalog(
@@ -49,7 +50,7 @@ def key(**fields):
 
 
 def running(nanos, *counters, from_wallet=True):
-    return Hold(0, NOW + 900, nanos, from_wallet, counters)
+    return Hold(0, NOW + 900, nanos, from_wallet, tuple(map(str, counters)))
 
 
 def account(balance=0, used=None, holds=(), **terms):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from shared.billing.account import counter_name
+from shared.billing.counters import CounterId
 from shared.billing.money import NANOS_PER_USD
 from shared.billing.periods import minute_of, month_end
 from shared.deployment import Deployment
@@ -186,7 +186,7 @@ def test_the_last_place_for_a_key_goes_to_one_of_two_rivals(monkeypatch, actor, 
 def test_a_revoked_capped_key_counts_while_its_counter_does(monkeypatch, actor, account_id, clock):
     monkeypatch.setattr(keys, "MAX_CAPPED_KEYS", 1)
     key = keys.create_key(actor, account_id, "used", monthly_cap_nanos=100).key
-    counter = counter_name("key", key.id, month_end(minute_of(clock())))
+    counter = CounterId("key", key.id, month_end(minute_of(clock())))
     Accounts(actor.table).amend(account_id, lambda _: AccountChange(counts={counter: 1}))
     keys.revoke_key(actor, account_id, key.id)
 

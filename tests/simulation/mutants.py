@@ -1,6 +1,7 @@
 """The product with one safeguard taken out. The simulation must fail on each."""
 
 import ast
+import re
 from pathlib import Path
 from unittest import mock
 
@@ -13,19 +14,17 @@ from shared.store.update import AccountUpdate
 
 def clauses():
     """The name of every clause in the source, so that one which no run reaches cannot escape either."""
-    nodes = (node for path in Path(shared.__file__).parent.rglob("*.py") for node in _calls(path))
-    names = {
-        ast.literal_eval(call.args[0])
-        for call in nodes
-        if call.func.attr.startswith("require") and ast.unparse(call.func.value) != "self"
-    }
-    return sorted(names)
+    calls = (call for path in Path(shared.__file__).parent.rglob("*.py") for call in _calls(path))
+    named = (
+        call.args[0] for call in calls if re.search(r"\.require\w*$|^Condition$", ast.unparse(call.func))
+    )
+    return sorted({name.value for name in named if isinstance(name, ast.Constant)})
 
 
 def _calls(path):
     source = path.read_text(encoding="utf-8")
-    nodes = ast.walk(ast.parse(source)) if "AccountUpdate" in source else ()
-    return [node for node in nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)]
+    nodes = ast.walk(ast.parse(source)) if "AccountUpdate" in source or "Condition(" in source else ()
+    return [node for node in nodes if isinstance(node, ast.Call)]
 
 
 def _without_clause(name):

@@ -142,18 +142,23 @@ class Verdict(Gate):
         self.session_ends = books.session_ends if self.minute < books.session_ends else self.minute + 300
         self._covered = self.plan is not None and request.alias in self.plan.models
         paces = self._paces() if self._covered else {}
+        self.most = request.catalog.models[request.alias].max_output_tokens
+        asked = min(request.output_limit or 8192, self.most)
+        least = request.worst(min(asked, 16))
         self.full = [budget for budget, limit in paces.items() if self._stays_full(budget, limit)]
-        self.from_wallet = not self._covered or (books.overflow and bool(self.full))
+        too_small = [budget for budget, limit in paces.items() if budget[0] == "usd" and limit < least]
+        overflows = books.overflow and bool(self.full or (too_small and books.balance))
+        self.from_wallet = not self._covered or overflows
         self.paces = {} if self.from_wallet else paces
         cap = request.credential.cap
         self.caps = {} if cap is None else {("usd", request.credential.key_id, month_end(self.minute)): cap}
 
-        self.most = request.catalog.models[request.alias].max_output_tokens
-        self.limit = asked = min(request.output_limit or 8192, self.most)
-        self.lowered = self.from_wallet and request.worst(asked) > books.balance
-        if self.lowered:
-            self.limit = max(request.buys(books.free, asked), min(asked, 16))
-        self.refusals |= self._final_refusals(min(asked, 16))
+        largest_holds = [cap - books.used.get(budget, 0) for budget, cap in self.caps.items()]
+        largest_holds += [limit for budget, limit in self.paces.items() if budget[0] == "usd"]
+        largest_holds += [books.balance] if self.from_wallet else []
+        self.limit = min([asked, *(request.buys(nanos, asked) for nanos in largest_holds)])
+        self.lowered = self.limit < asked
+        self.refusals |= self._final_refusals(least, self.full or too_small)
         if not self.refusals and not self.has_room_for(request.worst(self.limit)):
             self.refusals = {"concurrency_limit"}
         if request.output_limit is None and not self.lowered:
@@ -188,20 +193,19 @@ class Verdict(Gate):
             self._books.taken(budget) if budget[0] == "requests" else self._books.used.get(budget, 0)
         ) >= limit
 
-    def _final_refusals(self, least):
+    def _final_refusals(self, least, blocking):
         books, request = self._books, self._request
         empty = self.from_wallet and books.balance == 0
-        full = [] if self.from_wallet else [name for _, name, _ in self.full]
+        full = [] if self.from_wallet else [name for _, name, _ in blocking]
         reasons = {
             "outstanding_debt": books.balance < 0,
             "no_funding": empty and not self.plan,
             "tier_permission_denied": empty and self.plan and not self._covered,
-            "insufficient_credits": self.from_wallet and books.balance < request.worst(least),
+            "insufficient_credits": self.from_wallet and books.balance < least,
             "window_exhausted": any(name != request.alias for name in full),
             "model_limit_reached": request.alias in full,
             "monthly_spend_cap_exceeded": any(
-                books.used.get(budget, 0) + request.worst(self.limit) > cap
-                for budget, cap in self.caps.items()
+                books.used.get(budget, 0) + least > cap for budget, cap in self.caps.items()
             ),
         }
         return {code for code, true in reasons.items() if true}

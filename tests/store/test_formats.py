@@ -42,8 +42,8 @@ def test_a_stored_account_goes_on_serving_from_where_it_was(table, stored):
     admission = billing.admit(caller, request_id, catalog, "planned", Estimate(1000, 1000, 100), now + 60)
     account = billing.settle(admission.entry(ANSWERED))
 
-    session, week, allowance = admission.approval.plan_quotas
-    assert (session.used, week.used, allowance.used, admission.approval.cap.used) == (
+    session, week, allowance = admission.approval.payer.quotas
+    assert (session.used, week.used, allowance.used, admission.approval.caps[0].used) == (
         SERVED,
         1,
         SERVED,

@@ -36,7 +36,7 @@ def test_a_rotated_key_keeps_its_spend_and_loses_its_old_secret(shop):
     shop.serve(secret=old)
     new = rotate_key(shop.operator, shop.id, key.id).secret
     assert shop.refusal(secret=old) == "key_inactive"
-    assert shop.admit(secret=new).approval.cap.used == CHARGE
+    assert shop.admit(secret=new).approval.caps[0].used == CHARGE
 
 
 def test_a_top_up_ends_a_refusal_and_a_lowered_limit_at_once(shop):
@@ -47,7 +47,7 @@ def test_a_top_up_ends_a_refusal_and_a_lowered_limit_at_once(shop):
     assert shop.admit().approval.output_limit == 1000
 
 
-def test_a_hold_that_another_instance_ended_no_longer_lowers_the_limit(shop):
+def test_a_hold_that_another_instance_ended_no_longer_makes_a_request_wait(shop):
     shop.credit("0.01")
     running = shop.admit(limit=400)
     shop.instance().settle(running.entry(Outcome("chat", 502)))

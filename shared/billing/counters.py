@@ -1,0 +1,47 @@
+"""The identity of a counter in an account's item: what it counts, for whom, and until when."""
+
+from functools import lru_cache
+from typing import Literal, NamedTuple, cast
+
+from shared.catalog.schema import Unit
+
+CounterKind = Literal[
+    "usd",  # a plan's window of spend; the subject is the window's type
+    "requests",  # a plan's window of requests; the subject is the window's type
+    "model",  # a plan's allowance; the subject is the model's alias
+    "key",  # a key's spend in a month; the subject is the key's id
+    "rate",  # requests in a minute; the subject says which requests
+]
+
+
+class CounterId(NamedTuple):
+    """The id includes the minute that ends the period, so a new period starts at zero without a write."""
+
+    kind: CounterKind
+    subject: str
+    ends: int
+
+    def __str__(self) -> str:
+        """The name under which it is stored."""
+        return f"{self.kind}:{self.subject}:{self.ends}"
+
+    @property
+    def unit(self) -> Unit:
+        return "requests" if self.kind in ("requests", "rate") else "usd"
+
+    @property
+    def is_rate(self) -> bool:
+        """A rate counts admissions. No hold names it, so the ledger has no record of it."""
+        return self.kind == "rate"
+
+    @property
+    def is_session(self) -> bool:
+        return self.kind in ("usd", "requests") and self.subject == "session_5h"
+
+
+@lru_cache(maxsize=4096)
+def counter_named(name: str) -> CounterId:
+    """Reads a stored name. The subject may contain colons, as a model's alias can."""
+    kind, _, rest = name.partition(":")
+    subject, _, ends = rest.rpartition(":")
+    return CounterId(cast(CounterKind, kind), subject, int(ends))
