@@ -6,6 +6,7 @@ Code = Literal[
     "invalid_request",
     "endpoint_not_supported_for_model",
     "context_length_exceeded",
+    "content_filter",
     "missing_api_key",
     "invalid_api_key",
     "no_funding",
@@ -35,7 +36,7 @@ Code = Literal[
 ]
 
 _CODES_BY_STATUS: dict[int, tuple[Code, ...]] = {
-    400: ("invalid_request", "endpoint_not_supported_for_model", "context_length_exceeded"),
+    400: ("invalid_request", "endpoint_not_supported_for_model", "context_length_exceeded", "content_filter"),
     401: ("missing_api_key", "invalid_api_key"),
     402: ("no_funding", "insufficient_credits", "outstanding_debt"),
     403: (
@@ -74,6 +75,7 @@ class GatewayError(Exception):
         param: str | None = None,
         retry_after_s: int | None = None,
         status: int | None = None,
+        should_retry: bool = True,
     ) -> None:
         super().__init__(message)
         self.code: Code = code
@@ -81,3 +83,4 @@ class GatewayError(Exception):
         self.param = param
         self.retry_after_s = retry_after_s
         self.status = status or STATUS[code]
+        self.should_retry = should_retry  # False sends `x-should-retry: false`, which the SDKs obey
