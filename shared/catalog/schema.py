@@ -30,6 +30,7 @@ TYPED = "typed"  # the validation context of a file that a person wrote
 _NAME = r"^[A-Za-z0-9][A-Za-z0-9._:/@+\[\]-]*$"
 _URL = r"^https?://[^\s/?#@]+(/[^\s?#]*)?$"
 _LINK = r"^(https?://|mailto:)\S+$"
+_IMAGE = r"^(https://\S+|data:image/[a-z+]+;base64,[A-Za-z0-9+/]+=*)$"
 _CURRENCY = r"^[A-Z]{3}$"
 _MODEL_ID = r"^[ -~]+$"
 _SECRET_NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$"
@@ -37,6 +38,7 @@ SPELLINGS = {
     _NAME: "letters, digits and . _ : / @ + - [ ], beginning with a letter or a digit",
     _URL: "an http:// or https:// address with no user name, query or fragment",
     _LINK: "an https://, http:// or mailto: address",
+    _IMAGE: "an image's https:// address, or the image itself as data:image/png;base64,...",
     _CURRENCY: "a currency's three capital letters, like BDT",
     _MODEL_ID: "the provider's id for the model, in plain ASCII",
 }
@@ -178,11 +180,24 @@ class Links(Section):
     top_up: Link | None = None
     support: Link | None = None
     refund_policy: Link | None = None
+    terms: Link | None = None
+    privacy: Link | None = None
+
+
+class Site(Section):
+    """How the pages and the mail present the operator."""
+
+    name: str = Field("Tokens", min_length=1, max_length=60)
+    headline: str | None = Field(None, max_length=120)
+    description: str | None = Field(None, max_length=400)
+    logo: str | None = Field(None, pattern=_IMAGE, max_length=20_000)
 
 
 class Catalog(Section):
     currencies: dict[Annotated[str, Field(pattern=_CURRENCY)], Rate] = {}  # units per USD
+    site: Site = Field(default_factory=Site)
     links: Links = Field(default_factory=Links)
+    sign_up: bool = False  # whether anyone with an email address can open an account
     providers: dict[Name, Provider] = {}
     models: dict[Name, Model] = {}
     plans: dict[Name, Plan] = {}
