@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from functions.admin.access import NamedAccount, Operator, PaymentsOperator
 from functions.admin.accounts import AccountView
 from functions.admin.shapes import Amount, Body, Limit, Page, Reference, Since, Until, first_page, usd_or_none
-from shared.billing.ledger import Credit
+from shared.billing.ledger import Credit, CreditKind
 from shared.billing.money import usd_text
 from shared.billing.periods import iso
 from shared.operations import plans
@@ -40,7 +40,7 @@ class NewGrant(Body):
 
 class CreditView(BaseModel):
     account_id: str
-    kind: Kind
+    kind: CreditKind
     reference: str
     amount: str = Field(description="Negative where money left the wallet.")
     currency: str

@@ -13,13 +13,14 @@ MAX_CONCURRENCY = 200
 MAX_CAPPED_KEYS = 100
 
 
-class Subscription(Struct, frozen=True):
+class Subscription(Struct, frozen=True, omit_defaults=True):
     """A plan that was granted. Times are minutes."""
 
     plan: str
     starts: int
     ends: int
     windows_start: int  # earlier than `starts` after a change of plan, which keeps the windows running
+    renews: bool = False  # whether the wallet buys another period shortly before this one ends
 
 
 def subscribe(
@@ -34,7 +35,7 @@ def subscribe(
     paid = periods_ended(current.starts, period, current.ends)
     whole = boundary(current.starts, period, paid) == current.ends
     ends = boundary(current.starts, period, paid + count) if whole else boundary(current.ends, period, count)
-    return Subscription(plan, current.starts, ends, current.windows_start)
+    return Subscription(plan, current.starts, ends, current.windows_start, current.renews)
 
 
 class AccountTerms(Struct, frozen=True, omit_defaults=True):

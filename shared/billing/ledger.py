@@ -90,10 +90,22 @@ class Entry(Struct, frozen=True, omit_defaults=True):
 ABANDONED = Outcome(endpoint="", status=0, error_code="abandoned")
 
 
-class Credit(Struct, frozen=True, omit_defaults=True):
-    """An operator's change to a wallet. `nanos` is negative where money leaves it."""
+CreditKind = Literal[
+    "credit",  # a payment that the operator collected
+    "payment",  # a payment through a payment provider
+    "voucher",
+    "refund",
+    "chargeback",
+    "reinstatement",  # gives back a refund that failed, or a chargeback that the operator won
+    "adjustment",
+    "plan",  # a plan bought from the wallet
+]
 
-    kind: Literal["credit", "refund", "adjustment"]
+
+class Credit(Struct, frozen=True, omit_defaults=True):
+    """A change to a wallet other than a request's charge. Its amounts are negative where money leaves."""
+
+    kind: CreditKind
     reference: str
     nanos: int
     amount: Decimal
@@ -102,6 +114,7 @@ class Credit(Struct, frozen=True, omit_defaults=True):
     at: float
     note: str = ""
     revision: int = 0  # the account's revision that applied it
+    payment: str | None = None  # for a refund, chargeback or reinstatement: the reference of its payment
 
 
 class Refusal(Struct, frozen=True, omit_defaults=True):
