@@ -1,7 +1,7 @@
 """Checks JSON against the shape that a translator expects, and says whose fault a mismatch is."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
 from msgspec import Struct, ValidationError, convert
@@ -24,10 +24,15 @@ class Typed(Struct):
     type: str
 
 
+Shapes = Mapping[str, type[Typed]]  # by the value of `type`
+
+
 class RequestReader:
     """Reads the objects of one request, and keeps the names of what the translation leaves out."""
 
-    def __init__(self) -> None:
+    def __init__(self, unsupported: Collection[str] = ()) -> None:
+        """`unsupported` names fields that the shapes have, but that this translation cannot carry."""
+        self._unsupported = unsupported
         self.dropped: list[str] = []
 
     def read(self, value: Any, shape: type[S], place: Place = ()) -> S:
@@ -36,7 +41,7 @@ class RequestReader:
         self._drop_unread(value, found)
         return found
 
-    def read_one_of(self, value: Json, shapes: Mapping[str, type[Typed]], place: Place) -> Typed:
+    def read_one_of(self, value: Json, shapes: Shapes, place: Place) -> Typed:
         """An object whose `type` has no shape is dropped, and comes back as a bare `Typed`."""
         kind = value.get("type")
         if isinstance(kind, str) and kind in shapes:
@@ -55,7 +60,7 @@ class RequestReader:
     def _drop_unread(self, value: Json, found: Struct) -> None:
         known = found.__struct_fields__
         for name, field in value.items():
-            if name not in known:
+            if name not in known or name in self._unsupported:
                 if field is not None and field != []:
                     self.drop(name)
             elif isinstance(inner := getattr(found, name), Struct):

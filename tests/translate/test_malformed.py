@@ -163,7 +163,7 @@ def test_a_wrong_value_in_any_place_of_an_answer_is_carried_or_the_providers_fau
             "data:image/bmp;base64,Qk0=",
             "messages.1.content.1.image_url: This model takes JPEG",
         ),
-        ("chat", ("tools", 0, "type"), "custom", "tools.0: This model does not take `custom` tools."),
+        ("chat", ("tools", 0, "type"), "custom", "tools.0: Object missing required field `custom`."),
         (
             "chat",
             ("functions",),

@@ -1,48 +1,28 @@
 """A chat conversation as a Messages system prompt and turns."""
 
-from collections import Counter, defaultdict, deque
 from itertools import groupby
 from operator import itemgetter
 
+from shared.translate import chat_shapes as shapes
 from shared.translate import notes
 from shared.translate.arguments import tool_input
-from shared.translate.chat_to_messages import claude, shapes
-from shared.translate.chat_to_messages.attachments import file_block, image_block
+from shared.translate.attachments import file_block, image_block
+from shared.translate.chat_reader import CallReader, drop_reasoning
+from shared.translate.chat_to_messages import claude
 from shared.translate.chat_to_messages.reasoning import thinking_blocks
-from shared.translate.names import Renaming
-from shared.translate.reading import Place, RequestReader, Typed, invalid
+from shared.translate.custom_tools import wrap_input
+from shared.translate.reading import Place, RequestReader, Shapes, Typed
 from shared.translate.translation import Target
 from shared.wire.json import Json
 
 _INSTRUCTING = ("system", "developer")
 
 
-class CallIds:
-    """Messages wants each id portable and unique. Some chat providers reuse ids, or leave them empty."""
-
-    def __init__(self) -> None:
-        self._renaming = Renaming()
-        self._uses: Counter[str] = Counter()
-        self._unanswered: defaultdict[str, deque[str]] = defaultdict(deque)
-
-    def of_call(self, call_id: str) -> str:
-        earlier = self._uses[call_id]
-        self._uses[call_id] += 1
-        unique = self._renaming.for_provider(f"{call_id}\0{earlier}" if earlier else call_id)
-        self._unanswered[call_id].append(unique)
-        return unique
-
-    def of_result(self, call_id: str) -> str:
-        unanswered = self._unanswered[call_id]
-        return unanswered.popleft() if unanswered else self._renaming.for_provider(call_id)
-
-
 class TurnsFromChat:
-    def __init__(self, reader: RequestReader, target: Target, names: Renaming) -> None:
+    def __init__(self, reader: RequestReader, target: Target, calls: CallReader) -> None:
         self._reader = reader
         self._target = target
-        self._names = names
-        self._ids = CallIds()
+        self._calls = calls
 
     def system_and_turns(self, values: list[Json]) -> tuple[list[Json], list[Json]]:
         system: list[Json] = []
@@ -69,38 +49,37 @@ class TurnsFromChat:
         if message.role == "tool":
             return [self._result(message, blocks, place)]
         if message.role == "assistant":
-            blocks += map(self._tool_use, message.tool_calls or ())
+            blocks += [self._tool_use(call, (*place, "tool_calls")) for call in message.tool_calls or ()]
         return blocks
 
     def _thinking(self, message: shapes.Message) -> list[Json]:
         """Reasoning without Anthropic's signature is of no use to it."""
         blocks = thinking_blocks(message.reasoning_details or []) if self._target.reasons else []
-        for name in () if blocks else ("reasoning_content", "reasoning", "reasoning_details"):
-            if getattr(message, name):
-                self._reader.drop(name)
+        if not blocks:
+            drop_reasoning(message, self._reader)
         return blocks
 
-    def _tool_use(self, call: shapes.ToolCall) -> Json:
-        arguments = call.function.arguments
+    def _tool_use(self, call: shapes.ToolCall, place: Place) -> Json:
+        call_id, called = self._calls.call(call, place)
+        arguments = wrap_input(called.input) if isinstance(called, shapes.CalledCustom) else called.arguments
         block = {
             "type": "tool_use",
-            "id": self._ids.of_call(call.id),
-            "name": self._names.for_provider(call.function.name),
+            "id": call_id,
+            "name": called.name,
             "input": arguments if isinstance(arguments, dict) else tool_input(arguments or ""),
         }
         return cached(block, call.cache_control)
 
     def _result(self, message: shapes.Message, blocks: list[Json], place: Place) -> Json:
-        if message.tool_call_id is None:
-            raise invalid(place, "Object missing required field `tool_call_id`.")
-        result: Json = {"type": "tool_result", "tool_use_id": self._ids.of_result(message.tool_call_id)}
+        call_id, _ = self._calls.result(message, place)
+        result: Json = {"type": "tool_result", "tool_use_id": call_id}
         for block in blocks:  # only the result as a whole can be a breakpoint
             cached(result, block.pop("cache_control", None))
         if blocks:
             result["content"] = plainest(blocks)
         return result
 
-    def _content(self, content: shapes.Content, known: shapes.Shapes, place: Place) -> list[Json]:
+    def _content(self, content: shapes.Content, known: Shapes, place: Place) -> list[Json]:
         if isinstance(content, str):
             return _text(content)
         blocks = []

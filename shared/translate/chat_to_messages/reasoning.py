@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from shared.translate.chat_to_messages import claude, shapes
+from shared.translate import chat_shapes as shapes
+from shared.translate.chat_to_messages import claude
 from shared.translate.reasoning_details import ReasoningDetails, detail_text
 from shared.wire.json import Json
 

@@ -5,13 +5,9 @@ from io import StringIO
 
 from msgspec import Struct, structs
 
-from shared.translate.chat_to_messages.answer import (
-    Block,
-    ChatWriter,
-    ProviderMessage,
-    finish_reason,
-    usage_of,
-)
+from shared.translate.chat_to_messages.answer import EARLY_ENDS, Block, ProviderMessage, usage_of
+from shared.translate.chat_writer import ChatWriter, ChunkWriter, finish_reason
+from shared.translate.custom_tools import unwrap_input
 from shared.translate.reading import read_answer
 from shared.translate.thinking_blocks import THINKING_TYPES
 from shared.wire.json import Json
@@ -36,22 +32,38 @@ class Event(Struct):
 
 
 @dataclass(slots=True)
-class _Call:
+class _FunctionCall:
+    writer: ChatWriter
     block: Block
-    number: int  # chat counts calls, where Messages counts all blocks
+    number: int  # chat numbers only the calls, and Messages numbers all blocks
     has_arguments: bool = False
 
     def add(self, delta: Delta) -> Json | None:
         if not delta.partial_json:
             return None
         self.has_arguments = True
-        return self._arguments(delta.partial_json)
+        return self.writer.call_delta(self.number, self.block.name or "", delta.partial_json)
 
     def close(self) -> Json | None:
-        return None if self.has_arguments else self._arguments(self.block.arguments)
+        return None if self.has_arguments else self.add(Delta(partial_json=self.block.arguments))
 
-    def _arguments(self, text: str) -> Json:
-        return {"tool_calls": [{"index": self.number, "function": {"arguments": text}}]}
+
+@dataclass(slots=True)
+class _CustomCall:
+    """The input is sent in one delta, since it cannot be unwrapped until the JSON around it is complete."""
+
+    writer: ChatWriter
+    block: Block
+    number: int
+    arguments: StringIO = field(default_factory=StringIO)
+
+    def add(self, delta: Delta) -> Json | None:
+        self.arguments.write(delta.partial_json or "")
+        return None
+
+    def close(self) -> Json:
+        text = unwrap_input(self.arguments.getvalue() or self.block.arguments)
+        return self.writer.call_delta(self.number, self.block.name or "", text)
 
 
 @dataclass(slots=True)
@@ -77,32 +89,27 @@ class _Thinking:
 class ChunksFromMessages:
     def __init__(self, writer: ChatWriter) -> None:
         self._writer = writer
-        self._envelope: Json = {}
-        self._open: dict[int, _Call | _Thinking] = {}
+        self._chunks = ChunkWriter(writer)
+        self._open: dict[int, _FunctionCall | _CustomCall | _Thinking] = {}
         self._calls = 0
-        self._thoughts = 0
+        self._thinking_blocks = 0
         self._stop_reason: str | None = None
         self._usage: Json = {}
 
     def feed(self, event: Json) -> list[Json]:
         read = read_answer(event, Event)
-        chunks = [] if self._envelope else self._start(read.message)
+        chunks = self._chunks.start(read.message.id if read.message else None)
+        if read.message:
+            self._usage = read.message.usage or {}
         if delta := self._delta(read):
-            chunks.append(self._chunk(delta))
+            chunks.append(self._chunks.chunk(delta))
         return chunks
 
     def finish(self) -> list[Json]:
-        chunks = [] if self._envelope else self._start(None)
-        chunks += [self._chunk(delta) for block in self._open.values() if (delta := block.close())]
-        chunks.append(self._chunk({}, finish_reason(self._stop_reason, called=self._calls > 0)))
-        if self._writer.wants_usage:
-            chunks.append(self._envelope | {"choices": [], "usage": usage_of(self._usage)})
-        return chunks
-
-    def _start(self, message: ProviderMessage | None) -> list[Json]:
-        self._envelope = self._writer.envelope("chat.completion.chunk", message.id if message else None)
-        self._usage = (message and message.usage) or {}
-        return [self._chunk({"role": "assistant", "content": ""})]
+        chunks = self._chunks.start(None)
+        chunks += [self._chunks.chunk(delta) for block in self._open.values() if (delta := block.close())]
+        reason = finish_reason(EARLY_ENDS.get(self._stop_reason), called=self._calls > 0)
+        return chunks + self._chunks.end(reason, usage_of(self._usage))
 
     def _delta(self, event: Event) -> Json | None:
         if event.type == "content_block_delta" and event.delta:
@@ -121,14 +128,12 @@ class ChunksFromMessages:
 
     def _begin(self, index: int, block: Block) -> Json | None:
         if block.type == "tool_use":
-            call = self._open[index] = _Call(block, self._calls)
+            kind = _CustomCall if block.name in self._writer.custom_tools else _FunctionCall
+            call = self._open[index] = kind(self._writer, block, self._calls)
             self._calls += 1
-            return {"tool_calls": [{"index": call.number} | self._writer.tool_call(block, "")]}
-        if block.type in THINKING_TYPES and self._writer.reasons:
-            thinking = self._open[index] = _Thinking(block, self._thoughts)
-            self._thoughts += 1
+            return self._writer.call_start(call.number, block.id, block.name or "")
+        if block.type in THINKING_TYPES and self._writer.shows_reasoning:
+            thinking = self._open[index] = _Thinking(block, self._thinking_blocks)
+            self._thinking_blocks += 1
             return thinking.add(Delta(thinking=block.thinking))
         return {"content": block.text} if block.type == "text" and block.text else None
-
-    def _chunk(self, delta: Json, reason: str | None = None) -> Json:
-        return self._envelope | {"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]}

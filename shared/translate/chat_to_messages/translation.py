@@ -1,15 +1,18 @@
 """A chat request as a Messages request."""
 
+from shared.translate import chat_shapes as shapes
 from shared.translate import notes
-from shared.translate.chat_to_messages import claude, shapes
-from shared.translate.chat_to_messages.answer import ChatWriter, whole_answer
+from shared.translate.chat_reader import CallReader, custom_tool_names, declared_tools
+from shared.translate.chat_to_messages import claude
+from shared.translate.chat_to_messages.answer import whole_answer
 from shared.translate.chat_to_messages.breakpoints import add_breakpoints
 from shared.translate.chat_to_messages.history import TurnsFromChat, plainest
 from shared.translate.chat_to_messages.reasoning import adaptive_thinking, effort_of
 from shared.translate.chat_to_messages.stream import ChunksFromMessages
 from shared.translate.chat_to_messages.tools import tool_fields
+from shared.translate.chat_writer import ChatWriter
 from shared.translate.names import Renaming
-from shared.translate.reading import RequestReader, given, invalid
+from shared.translate.reading import RequestReader, given
 from shared.translate.schemas import enforceable_by_anthropic
 from shared.translate.thinking_blocks import is_thinking, loop_lacks_thinking
 from shared.translate.translation import Target
@@ -18,16 +21,18 @@ from shared.wire.json import Json, encode
 
 class ChatToMessages:
     def __init__(self, body: Json, target: Target) -> None:
-        self._reader = RequestReader()
+        self._reader = RequestReader(unsupported=("detail",))
         self.dropped = self._reader.dropped
         self._asked = request = self._reader.read(body, shapes.Request)
-        if request.n not in (None, 1):
-            raise invalid(("n",), "This model gives one choice a request. Leave `n` out, or send 1.")
+        request.check_translatable()
         names = Renaming(max_length=128)
+        declared = declared_tools(request, self._reader)
+        custom_tools = custom_tool_names(declared, names)
         self._version = claude.version_of(target.model)
         self._effort = effort_of(request) if target.reasons else None
         self._format, instructions = self._output_format()
-        self._request = self._prompt(target, names, instructions)
+        tools = tool_fields(request, declared, self._reader, names)
+        self._request = self._prompt(target, tools, CallReader(names, custom_tools), instructions)
         unforced = self._forces_a_call() and self._version >= claude.NO_FORCED_CALLS
         if unforced:
             self._ask_for_the_call()
@@ -35,8 +40,9 @@ class ChatToMessages:
             alias=request.model,
             names=names,
             # These models tie thinking to the prompt before it, and the next turn will lack our words.
-            reasons=target.reasons and not unforced,
-            wants_usage=bool(request.stream_options and request.stream_options.include_usage),
+            shows_reasoning=target.reasons and not unforced,
+            wants_usage=request.wants_usage,
+            custom_tools=custom_tools,
         )
 
     def request(self, output_limit: int | None) -> Json:
@@ -59,11 +65,10 @@ class ChatToMessages:
     def stream(self) -> ChunksFromMessages:
         return ChunksFromMessages(self._writer)
 
-    def _prompt(self, target: Target, names: Renaming, instructions: list[Json]) -> Json:
+    def _prompt(self, target: Target, tools: Json, calls: CallReader, instructions: list[Json]) -> Json:
         """The part of the request that does not depend on the output limit."""
         asked = self._asked
-        tools = tool_fields(asked, self._reader, names)
-        system, turns = TurnsFromChat(self._reader, target, names).system_and_turns(asked.messages)
+        system, turns = TurnsFromChat(self._reader, target, calls).system_and_turns(asked.messages)
         system += instructions
         if target.cache_breakpoints and not asked.cache_control:
             add_breakpoints(tools.get("tools", []), system, turns)
@@ -114,7 +119,7 @@ class ChatToMessages:
 
     def _drop_reasoning(self) -> None:
         """A request for no reasoning is met by sending nothing, unless the model thinks regardless."""
-        met = self._writer.reasons and self._effort is None and self._version < claude.THINKS_UNASKED
+        met = self._writer.shows_reasoning and self._effort is None and self._version < claude.THINKS_UNASKED
         for name in ("reasoning_effort", "reasoning"):
             if getattr(self._asked, name) and not met:
                 self._reader.drop(name)
@@ -132,8 +137,7 @@ class ChatToMessages:
         return {name: min(max(asked[name], 0), 1) for name in names[:most]}
 
     def _stop_sequences(self) -> list[str]:
-        stop = self._asked.stop or []
-        sequences = [stop] if isinstance(stop, str) else stop
+        sequences = self._asked.stop_sequences
         usable = [sequence for sequence in sequences if sequence.strip()]  # Anthropic refuses white space
         if usable != sequences:
             self._reader.drop("stop")

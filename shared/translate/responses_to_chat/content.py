@@ -1,8 +1,8 @@
 """Text, images and files as chat parts."""
 
 from shared.translate import notes
+from shared.translate.attachments import file_block, image_block
 from shared.translate.chat_request import text_part
-from shared.translate.chat_to_messages.attachments import file_block, image_block
 from shared.translate.reading import Place, RequestReader, Typed, given, invalid
 from shared.translate.responses_to_chat import shapes
 from shared.wire.json import Json

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 
 from shared.translate import notes
 from shared.translate.chat_request import fit_history, joined, text_part, tool_message, user_message
+from shared.translate.custom_tools import wrap_input
 from shared.translate.reading import Place, RequestReader, Typed, invalid
 from shared.translate.reasoning_state import restore
 from shared.translate.responses_to_chat import shapes
 from shared.translate.responses_to_chat.content import PartReader
-from shared.translate.responses_to_chat.tools import SEARCH, ToolRegistry, wrap_input
+from shared.translate.responses_to_chat.tools import SEARCH, ToolRegistry
 from shared.translate.translation import Target
 from shared.wire.json import Json, encode
 
@@ -69,7 +70,8 @@ class ChatFromItems:
             case shapes.FunctionCall():
                 self._call(item.call_id, item.name, item.namespace, item.arguments or "{}", place)
             case shapes.CustomCall():
-                self._call(item.call_id, item.name, item.namespace, wrap_input(item.input), place)
+                arguments = encode(wrap_input(item.input)).decode()
+                self._call(item.call_id, item.name, item.namespace, arguments, place)
             case shapes.SearchCall(call_id=str(call_id), execution="client"):
                 self._call(call_id, SEARCH, None, encode(item.arguments or {}).decode(), place)
             case shapes.SearchCall():

@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from io import StringIO
 
 from shared.translate.arguments import tool_input
+from shared.translate.custom_tools import unwrap_input
 from shared.translate.responses_to_chat.replay import item_id
-from shared.translate.responses_to_chat.tools import DeclaredTool, unwrap_input
+from shared.translate.responses_to_chat.tools import DeclaredTool
 from shared.wire.json import Json
 
 

@@ -5,21 +5,16 @@ from typing import Literal
 
 from msgspec import Struct
 
-from shared.translate.arguments import NO_PARAMETERS, parse_arguments
+from shared.translate.arguments import NO_PARAMETERS
+from shared.translate.custom_tools import ONE_STRING, function_description
 from shared.translate.names import Renaming
 from shared.translate.reading import Place, RequestReader, Typed, invalid, read
-from shared.wire.json import Json, encode
+from shared.wire.json import Json
 
 Kind = Literal["function", "custom", "tool_search"]
 
 SEARCH = "tool_search"
 _DEFAULT_NAMESPACE = "functions"
-_FREE_TEXT = {
-    "type": "object",
-    "properties": {"input": {"type": "string", "description": "The tool's whole input, as plain text."}},
-    "required": ["input"],
-    "additionalProperties": False,
-}
 
 
 class _Function(Typed):
@@ -161,23 +156,10 @@ class ToolRegistry:
         return [name for name, tool in self._tools.items() if name in names or tool.namespace in namespaces]
 
 
-def wrap_input(text: str) -> str:
-    return encode({"input": text}).decode()
-
-
-def unwrap_input(arguments: str) -> str:
-    """A model may misname the one argument, or write the text with no JSON around it."""
-    fields = parse_arguments(arguments) or {}
-    values = [fields["input"]] if "input" in fields else list(fields.values())
-    return values[0] if len(values) == 1 and isinstance(values[0], str) else arguments
-
-
 def _wrapped(tool: _Custom) -> _Function:
-    """Nothing enforces a grammar here, so the model is shown it."""
-    advice = "Give this tool's plain-text input as the string argument `input`."
-    if tool.format and tool.format.definition:
-        advice += f" The text must follow this {tool.format.syntax} grammar:\n{tool.format.definition}"
-    return _Function("function", tool.name, _paragraphs(tool.description, advice), _FREE_TEXT)
+    grammar = tool.format or _Grammar()
+    description = function_description(tool.description, grammar.syntax, grammar.definition)
+    return _Function("function", tool.name, description, ONE_STRING)
 
 
 def _joined(name: str, namespace: str | None) -> str:

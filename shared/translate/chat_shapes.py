@@ -1,10 +1,10 @@
-"""What is carried of a chat request. Any field that is not named here is dropped."""
+"""What the translators read of a chat request. A field that is not named here is reported as dropped."""
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from shared.translate.reading import Typed
+from shared.translate.reading import Place, Shapes, Typed, invalid
 from shared.wire.json import Json
 
 Content = str | list[Json]
@@ -17,8 +17,8 @@ class Cacheable(Struct, kw_only=True):
 class JsonSchema(Struct):
     schema: Json | None = None
     description: str | None = None
-    name: str | None = None  # only a label
-    strict: bool | None = None  # Anthropic enforces a schema either way
+    name: str | None = None
+    strict: bool | None = None
 
 
 class ResponseFormat(Struct):
@@ -31,8 +31,14 @@ class Name(Struct):
 
 
 class NamedTool(Struct):
-    function: Name
     type: str = "function"
+    function: Name | None = None
+    custom: Name | None = None
+
+    def name(self, place: Place) -> str:
+        if named := self.function or self.custom:
+            return named.name
+        raise invalid(place, "Expected `function`, `custom` or `allowed_tools`.")
 
 
 class AllowedTools(Struct):
@@ -40,14 +46,12 @@ class AllowedTools(Struct):
     tools: list[NamedTool]
 
 
-class ToolChoice(Struct):
-    type: str = "function"
-    function: Name | None = None
+class ToolChoice(NamedTool):
     allowed_tools: AllowedTools | None = None
 
 
 class Reasoning(Struct):
-    """OpenRouter's way to ask, which many clients use."""
+    """OpenRouter's way to ask for reasoning, which many clients use."""
 
     effort: str | None = None
     max_tokens: int | None = None
@@ -61,7 +65,7 @@ class StreamOptions(Struct):
 class Request(Cacheable):
     model: str
     messages: list[Json]
-    max_tokens: int | float | None = None  # the held limit is sent in place of either
+    max_tokens: int | float | None = None  # the limit that was held is sent in place of either limit
     max_completion_tokens: int | float | None = None
     n: int | float | None = None
     stream: bool | None = None
@@ -77,6 +81,22 @@ class Request(Cacheable):
     reasoning_effort: str | None = None
     reasoning: Reasoning | None = None
 
+    @property
+    def stop_sequences(self) -> list[str]:
+        return [self.stop] if isinstance(self.stop, str) else self.stop or []
+
+    @property
+    def wants_usage(self) -> bool:
+        return bool(self.stream_options and self.stream_options.include_usage)
+
+    def check_translatable(self) -> None:
+        """Refuses the two features that only chat has and that cannot be left out."""
+        if self.n not in (None, 1):
+            raise invalid(("n",), "This model gives one choice a request. Leave `n` out, or send 1.")
+        if self.functions:
+            cause = "This model does not take the older `functions`. Send them as `tools`."
+            raise invalid(("functions",), cause)
+
 
 class Function(Struct):
     name: str
@@ -85,9 +105,37 @@ class Function(Struct):
     strict: bool | None = None
 
 
+class Grammar(Struct):
+    syntax: str = ""
+    definition: str = ""
+
+
+class CustomFormat(Struct):
+    type: str = "text"
+    grammar: Grammar = field(default_factory=Grammar)
+
+
+class Custom(Struct):
+    name: str
+    description: str | None = None
+    format: CustomFormat | None = None
+
+    @property
+    def grammar(self) -> Grammar:
+        return self.format.grammar if self.format else Grammar()
+
+
 class Tool(Cacheable):
     type: str = "function"
     function: Function | None = None
+    custom: Custom | None = None
+
+    @property
+    def declared(self) -> Function | Custom:
+        declared = self.custom if self.type == "custom" else self.function
+        if declared is None:
+            raise invalid(("tools",), f"A tool is missing its required field `{self.type}`.")
+        return declared
 
 
 class CalledFunction(Struct):
@@ -95,9 +143,15 @@ class CalledFunction(Struct):
     arguments: str | Json | None = None
 
 
+class CalledCustom(Struct):
+    name: str
+    input: str = ""
+
+
 class ToolCall(Cacheable):
     id: str
-    function: CalledFunction
+    function: CalledFunction | None = None
+    custom: CalledCustom | None = None
     type: str | None = None
     index: int | None = None  # left over from a stream
 
@@ -127,6 +181,7 @@ class Refusal(Part):
 
 class Url(Struct):
     url: str
+    detail: str | None = None
 
 
 class Image(Part):
@@ -147,8 +202,6 @@ class DocumentUrl(Part):
 
     document_url: str
 
-
-Shapes = dict[str, type[Typed]]
 
 TEXT_PARTS: Shapes = {"text": Text, "refusal": Refusal}
 USER_PARTS: Shapes = {"text": Text, "image_url": Image, "file": File, "document_url": DocumentUrl}
