@@ -20,6 +20,7 @@ from tokens_cli.dev.server import Server
 from tokens_cli.main import app
 from tokens_cli.smoke import caller
 from tokens_cli.smoke.caller import Timing
+from tokens_cli.smoke.causes import Fault
 from tokens_cli.smoke.checks import Checks, Doubt
 
 
@@ -41,9 +42,11 @@ def pace(monkeypatch, provider):
 
         monkeypatch.setattr(caller, "monotonic", monotonic)
         if hold:
-            provider.default = lambda sent: (
-                Held(provider.gate(), after=2) if sent.body.get("stream") else Reply()
-            )
+            provider.default = answer
+
+    def answer(sent):
+        is_timed = sent.body.get("stream") and "to 60," not in str(sent.body)  # the hang-up reads no clock
+        return Held(provider.gate(), after=2) if is_timed else Reply()
 
     return set_pace
 
@@ -102,7 +105,9 @@ def test_a_sound_gateway_passes_every_check(smoke, pace):
     assert ran.exit_code == 0
     assert set(ran.statuses.values()) == {"ok"}
     assert {"no key", "OpenAI format", "Anthropic format", "streaming", "long stream"} <= ran.statuses.keys()
-    assert ran.details["charge"].startswith("The wallet fell by $0.00008")
+    assert ran.details["charge"].startswith("The wallet fell by $0.0001")
+    assert ran.details["large body"] == "A body of 7 MB was read."
+    assert ran.details["hang-up"].endswith("charged $0.00002.")
 
 
 def test_runs_share_one_account_and_leave_no_working_key(stack, smoke, pace):
@@ -112,7 +117,7 @@ def test_runs_share_one_account_and_leave_no_working_key(stack, smoke, pace):
 
     (listing,) = Directory(stack.table).accounts()
     account = stack.admin.get(f"/admin/accounts/{listing.account_id}").json()
-    assert Decimal(account["balance_usd"]) == Decimal("0.99994")
+    assert Decimal(account["balance_usd"]) == Decimal("0.99992")
     assert [key.revoked_at is not None for key in Keys(stack.table).of_account(account["id"])] == [True, True]
 
 
@@ -147,6 +152,32 @@ def test_a_provider_that_breaks_its_stream_is_named(smoke, provider):
     provider.default = lambda sent: Stream([opening, DROP]) if sent.body.get("stream") else Reply()
 
     assert smoke("--model", "test/chat").details["streaming"].startswith("The provider's stream failed")
+
+
+@pytest.mark.parametrize(("step_s", "status"), [(20, "warning"), (400, "ok")])
+def test_a_stream_past_five_minutes_is_tried_on_request(smoke, pace, step_s, status):
+    pace(step_s)
+
+    assert smoke("--quick", "--five-minutes").statuses["five minutes"] == status
+
+
+@pytest.mark.parametrize(("answered", "status"), [(413, "ok"), (502, "failed")])
+def test_a_host_may_refuse_a_large_body_but_only_with_413(smoke, behind, answered, status):
+    def refuse(scope, start, body):
+        refusal = {"type": "http.response.start", "status": answered}, b"Request Too Long"
+        return whole(*refusal) if b"model_not_found" in body else whole(start, body)
+
+    assert smoke("--api-url", behind(refuse)).statuses["large body"] == status
+
+
+def test_a_request_that_is_never_charged_after_a_hang_up_fails_the_check(monkeypatch):
+    monkeypatch.setattr("tokens_cli.smoke.checks._SETTLE_WAIT_S", -1)
+    held = iter(["0", "0.01"])
+    session = SimpleNamespace(call=lambda *_: {"held_usd": next(held)})
+    checks = Checks(session, None, SimpleNamespace(hang_up=lambda: "req_1"), None, None, {"id": "acct_1"})
+
+    with pytest.raises(Fault, match="req_1 was not charged"):
+        checks.hang_up()
 
 
 def test_a_model_that_finishes_early_is_a_warning_and_not_a_pass(smoke, pace):

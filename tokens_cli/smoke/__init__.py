@@ -17,12 +17,19 @@ def smoke(
         str | None, typer.Option(help="The alias to call. Default: the cheapest chat model.")
     ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Skip the stream of more than 30 seconds.")] = False,
+    five_minutes: Annotated[
+        bool, typer.Option("--five-minutes", help="Also try a stream of more than five minutes.")
+    ] = False,
+    api_url: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Send the requests here: the stack's WebUrl, or a `tokens serve`."),
+    ] = None,
 ) -> None:
     """Check a deployment with real requests. They are paid from a test account that holds $1."""
-    from tokens_cli.smoke.checks import run_checks
+    from tokens_cli.smoke.run import run_checks
 
     results = []
-    for result in run_checks(session, model, quick=quick):
+    for result in run_checks(session, model, api_url, quick=quick, five_minutes=five_minutes):
         results.append(result)
         if not session.as_json:
             typer.echo(f"{result.status:<8}{result.name:<20}{result.detail}")

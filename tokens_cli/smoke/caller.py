@@ -1,5 +1,7 @@
 """A customer of the deployment, who notes each paid request and times each stream."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from time import monotonic
 
@@ -32,13 +34,20 @@ class Caller:
         self._accept(response)
         return response
 
+    def send_unknown_model(self, size_bytes: int) -> httpx.Response:
+        """Costs nothing, and the refusal shows whether the body was read."""
+        body = self._body("x" * size_bytes, 1) | {"model": "tokens-smoke/no-such-model"}
+        return self._http.post("/v1/chat/completions", json=body, headers=self._headers)
+
+    def hang_up(self) -> str:
+        """Leaves a stream after its first bytes, and returns the request's id."""
+        with self._counting(60, 400) as response:
+            next(response.iter_bytes(), None)
+        return self.request_ids[-1]
+
     def count(self, to: int, max_tokens: int) -> Timing:
-        """Counting is a way to get an answer of a chosen length from any model."""
-        prompt = f"Count from 1 to {to}, with spaces between. Write out every number, and nothing else."
-        body = self._body(prompt, max_tokens) | {"stream": True, "stream_options": {"include_usage": True}}
         started, arrivals, received = monotonic(), [0.0], bytearray()
-        with self._http.stream("POST", "/v1/chat/completions", json=body, headers=self._headers) as response:
-            self._accept(response)
+        with self._counting(to, max_tokens) as response:
             try:
                 for piece in response.iter_bytes():
                     arrivals.append(monotonic() - started)
@@ -48,6 +57,15 @@ class Caller:
         usage = _final_usage(bytes(received), arrivals[-1])
         reasoning = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0
         return Timing(arrivals[1], arrivals[-1], usage.get("completion_tokens", 0) - reasoning)
+
+    @contextmanager
+    def _counting(self, to: int, max_tokens: int) -> Iterator[httpx.Response]:
+        """Counting is a way to get a stream of a chosen length from any model."""
+        prompt = f"Count from 1 to {to}, with spaces between. Write out every number, and nothing else."
+        body = self._body(prompt, max_tokens) | {"stream": True, "stream_options": {"include_usage": True}}
+        with self._http.stream("POST", "/v1/chat/completions", json=body, headers=self._headers) as response:
+            self._accept(response)
+            yield response
 
     def _body(self, prompt: str, max_tokens: int) -> Json:
         return {

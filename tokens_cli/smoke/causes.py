@@ -4,7 +4,8 @@ import httpx
 
 _BY_CODE = {
     "upstream_auth_error": "The provider refused the credential. Check `tokens secrets list` and your "
-    "balance there. Bedrock needs the stack's parameter AllowBedrock=true.",
+    "balance there. Bedrock needs the stack's parameter AllowBedrock=true, and an administrator must have "
+    "called a third party's model once, which subscribes the account to it.",
     "no_upstream_available": "No route is usable: most likely its provider's secret is not set. "
     "See `tokens secrets list`. A changed secret takes a minute to be read.",
     "upstream_unreachable": "The provider's base_url in the catalog cannot be reached.",
@@ -30,6 +31,7 @@ CUT_OFF = (
     "Check that the API is REGIONAL, that its events have `TimeoutInMillis: 900000`, "
     "the function's Timeout, and any proxy or CDN in front."
 )
+STOPPED = "The host may stop a request when its caller leaves. See its log."
 UNREACHABLE = "Check the URL. A custom domain needs a DNS record that points at the stack's DomainTarget."
 
 

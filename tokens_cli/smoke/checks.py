@@ -1,70 +1,30 @@
-"""The checks, in the order in which one depends on another."""
+"""Each check returns what it saw, or raises a `Fault` or a `Doubt`."""
 
 import time
-import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Literal
 
 import httpx
 
 from shared.billing.money import to_usd
 from shared.billing.pricing import cost_nanos
-from shared.catalog.schema import Catalog, Model
+from shared.catalog.schema import Model
 from shared.wire.json import Json
 from shared.wire.usage import read_openai_usage
-from tokens_cli.failure import ExitCode, Failure
 from tokens_cli.session import Session
 from tokens_cli.smoke.caller import Caller
-from tokens_cli.smoke.causes import BUFFERED, UNREACHABLE, Fault, unexpected
+from tokens_cli.smoke.causes import BUFFERED, STOPPED, Fault, unexpected
 
-BUDGET_USD = Decimal(1)  # the test account's wallet, and so the most that a run can spend
-LONG_S = 30
 LOW_CONCURRENCY = 100
 
-_KEY_LIFE_S = 3600
 _SPACED_S = 0.1
-_TIMEOUT = httpx.Timeout(300, connect=10)
-
-
-@dataclass(frozen=True, slots=True)
-class Result:
-    name: str
-    status: Literal["ok", "warning", "failed", "skipped"]
-    detail: str
+_LARGE_BODY_BYTES = 7 * 2**20  # more than Lambda's event holds, and less than the gateway's own limit
+_SETTLE_WAIT_S = 120
+_POLL_S = 0.5
 
 
 class Doubt(Exception):
     """A check found no fault, but something that the operator should know."""
-
-
-def run_checks(session: Session, alias: str | None, *, quick: bool) -> Iterator[Result]:
-    alias, model = _choose(Catalog.model_validate(session.call("GET", "catalog")["catalog"]), alias)
-    with (
-        _test_key(session) as (account, secret),
-        httpx.Client(base_url=session.base_url, timeout=_TIMEOUT) as http,
-    ):
-        checks = Checks(session, http, Caller(http, secret, alias), alias, model, account)
-        # Each check, and the one without which it would only fail in the same way.
-        steps: dict[str, tuple[Callable[[], str], str | None]] = {
-            "no key": (checks.no_key, None),
-            "other routes": (checks.other_routes, "no key"),
-            "OpenAI format": (checks.chat, "no key"),
-            "Anthropic format": (checks.messages, "no key"),
-            "streaming": (checks.streaming, "OpenAI format"),
-            **({} if quick else {"long stream": (checks.long_stream, "streaming")}),
-            "charge": (checks.charge, "OpenAI format"),
-            **({"concurrency": (checks.concurrency, None)} if session.on_aws else {}),
-        }
-        passed: set[str | None] = {None}
-        for name, (check, needs) in steps.items():
-            result = _judged(name, check) if needs in passed else Result(name, "skipped", f"Needs '{needs}'.")
-            if result.status == "ok":
-                passed.add(name)
-            yield result
 
 
 @dataclass
@@ -84,10 +44,19 @@ class Checks:
         return "401 missing_api_key"
 
     def other_routes(self) -> str:
-        for path, status in (("/v1/messages", 404), ("/api/models", 200), ("/models", 200)):
+        page = f"{self.session.base_url}/models"  # a host of the API alone has no pages
+        for path, status in (("/v1/messages", 404), ("/api/models", 200), (page, 200)):
             if (response := self.http.get(path)).status_code != status:
                 raise Fault(f"GET {path}: {unexpected(response)}")
         return "The model list and its page are served, and a wrong method gets 404."
+
+    def large_body(self) -> str:
+        response = self.caller.send_unknown_model(_LARGE_BODY_BYTES)
+        if response.status_code == 404 and "model_not_found" in response.text:
+            return "A body of 7 MB was read."
+        if response.status_code != 413:
+            raise Fault(f"A body of 7 MB should be read or get a 413. It got {unexpected(response)}")
+        return "A body of 7 MB got 413. Behind API Gateway, Lambda takes about 6 MB."
 
     def chat(self) -> str:
         response = self.caller.ask("/v1/chat/completions")
@@ -115,10 +84,22 @@ class Checks:
         self.tokens_per_s = timing.shown_tokens / timing.spread_s
         return f"The first chunk came after {timing.first_s:.1f} s, the last after {timing.last_s:.1f} s."
 
-    def long_stream(self) -> str:
-        tokens = max(100, round(self.tokens_per_s * LONG_S * 1.3))
+    def hang_up(self) -> str:
+        held_before_usd = self._held_usd()
+        request_id, give_up_at = self.caller.hang_up(), time.monotonic() + _SETTLE_WAIT_S
+        while self._held_usd() > held_before_usd:
+            if time.monotonic() > give_up_at:
+                raise Fault(f"Request {request_id} was not charged within {_SETTLE_WAIT_S} s. {STOPPED}")
+            time.sleep(_POLL_S)
+        entry = self.session.call("GET", "requests", request_id)
+        if entry["status"] != 200:
+            raise Fault(f"Request {request_id} ended with {entry['error_code']}. {STOPPED}")
+        return f"The stream was read to its end, and charged ${entry['cost_usd']}."
+
+    def long_stream(self, least_s: float) -> str:
+        tokens = max(100, round(self.tokens_per_s * least_s * 1.3))
         timing = self.caller.count(tokens, tokens)
-        if timing.last_s <= LONG_S:
+        if timing.last_s <= least_s:
             raise Doubt(
                 f"Not shown: the model finished in {timing.last_s:.0f} s. Try a slower one with --model."
             )
@@ -153,41 +134,5 @@ class Checks:
             )
         return f"Lambda allows {free} requests at once."
 
-
-def _judged(name: str, check: Callable[[], str]) -> Result:
-    try:
-        return Result(name, "ok", check())
-    except Doubt as doubt:
-        return Result(name, "warning", str(doubt))
-    except (Fault, Failure) as fault:
-        return Result(name, "failed", str(fault))
-    except httpx.TransportError as error:
-        return Result(name, "failed", f"No answer ({error}). {UNREACHABLE}")
-
-
-def _choose(catalog: Catalog, alias: str | None) -> tuple[str, Model]:
-    usable = catalog.chat_models
-    if not usable:
-        raise Failure("The catalog has no chat model. Run `tokens init`, or `tokens catalog apply`.")
-    alias = alias or min(usable, key=lambda name: usable[name].price.output or 0)
-    if alias not in usable:
-        raise Failure(
-            f"'{alias}' is not a chat model here. These are: {', '.join(usable)}.", ExitCode.NOT_FOUND
-        )
-    return alias, usable[alias]
-
-
-@contextmanager
-def _test_key(session: Session) -> Iterator[tuple[Json, str]]:
-    """Every run uses one account, topped up to the budget, and a key that does not outlive it."""
-    account = session.call("POST", "accounts", body={"name": "Smoke test", "reference": "tokens-smoke"})
-    own = ("accounts", account["id"])
-    if (missing := BUDGET_USD - Decimal(account["balance_usd"])) > 0:
-        top_up = {"amount": f"{missing:f}", "currency": "USD", "reference": f"smoke-{uuid.uuid4()}"}
-        session.call("POST", *own, "adjustments", body=top_up)
-    expires_at = datetime.fromtimestamp(int(time.time()) + _KEY_LIFE_S, UTC).isoformat()
-    key = session.call("POST", *own, "keys", body={"name": "Smoke test", "expires_at": expires_at})
-    try:
-        yield session.call("GET", *own), key["secret"]
-    finally:
-        session.call("DELETE", *own, "keys", key["id"])
+    def _held_usd(self) -> Decimal:
+        return Decimal(self.session.call("GET", "accounts", self.account["id"])["held_usd"])
