@@ -14,9 +14,8 @@ from shared.store.accounts import Accounts
 from shared.store.catalogs import Catalogs
 from shared.store.table import Item
 from shared.wire.json import Json
+from tests.support.store import InspectableStore, store_api
 from tokens_cli.dev.server import Server
-from tokens_cli.dev.store import EmbeddedStore
-from tokens_cli.dev.store_api import store_api
 
 SECRET_NAME = "PROVIDER_KEY"
 
@@ -43,7 +42,7 @@ def catalog_source(provider_url: str, more_models: int = 0) -> bytes:
     return json.dumps({"providers": providers, "models": models}, indent=1).encode()
 
 
-class Store(EmbeddedStore):
+class Store(InspectableStore):
     def __init__(self, catalog: bytes) -> None:
         super().__init__()
         self.request_calls = 0

@@ -1,4 +1,4 @@
-"""The outside world as every app is handed it: the table, the secrets, the clock and the settings."""
+"""What an app needs from outside: the table, the secrets, the clock, the settings and the mailer."""
 
 import os
 import time
@@ -54,7 +54,7 @@ class Deployment:
 
 
 class _ParameterStore:
-    """An account may read only 40 parameters a second, so a missing secret is remembered as well."""
+    """Caches secrets, and also that one is missing, because an AWS account may read only 40 a second."""
 
     def __init__(self, path: str, session: boto3.Session) -> None:
         self._path = path
@@ -78,8 +78,8 @@ class _ParameterStore:
             if isinstance(error, self._client.exceptions.ParameterNotFound):
                 value = None
             elif value is None:
-                return None  # nothing was learnt, so the next request asks again
-        # After an outage or a throttled read this is the last value, so that no request is stopped.
+                return None  # the failure is not cached, so the next request asks again
+        # If the read failed, `value` is still the previous one, so requests carry on with it.
         self._known[name] = value, time.monotonic() + (SECRET_TTL_S if value else MISSING_TTL_S)
         return value
 

@@ -1,6 +1,7 @@
 """Mail to customers. It is plain text, so a name in it can never become markup."""
 
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -9,7 +10,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-# One try: a send whose reply was lost may have been delivered.
+# A send is not retried, because one whose reply was lost may have been delivered.
 _CONFIG = Config(connect_timeout=2, read_timeout=5, retries={"total_max_attempts": 1})
 
 
@@ -24,7 +25,7 @@ Mailer = Callable[[Mail], None]  # blocking; raises `MailNotSent`
 
 
 class MailNotSent(Exception):
-    """Holds the service's error code only: its message may quote the address."""
+    """Holds only the service's error code, because its message may quote the address."""
 
 
 def ses_mailer(sender: str) -> Mailer:
@@ -33,15 +34,15 @@ def ses_mailer(sender: str) -> Mailer:
         return boto3.Session().client("ses", config=_CONFIG)  # the default session is not safe in threads
 
     def send(mail: Mail) -> None:
+        message = {
+            "Subject": {"Data": " ".join(mail.subject.split()), "Charset": "UTF-8"},
+            "Body": {"Text": {"Data": mail.body, "Charset": "UTF-8"}},
+        }
         try:
-            client().send_email(
-                Source=sender,
-                Destination={"ToAddresses": [mail.to]},
-                Message={
-                    "Subject": {"Data": " ".join(mail.subject.split()), "Charset": "UTF-8"},
-                    "Body": {"Text": {"Data": mail.body, "Charset": "UTF-8"}},
-                },
-            )
+            # A connection that is kept dies unnoticed while Lambda freezes the sandbox, and the next mail
+            # would be lost on it. Closing the client drops only its connections.
+            with closing(client()) as ses:
+                ses.send_email(Source=sender, Destination={"ToAddresses": [mail.to]}, Message=message)
         except (ClientError, BotoCoreError) as error:
             _count_failure()
             code = error.response["Error"]["Code"] if isinstance(error, ClientError) else type(error).__name__
@@ -51,7 +52,7 @@ def ses_mailer(sender: str) -> Mailer:
 
 
 def _count_failure() -> None:
-    """Nobody else can notice: a page that showed the failure would reveal who has an account."""
+    """The metric is how the operator finds out. A page cannot say so without revealing who has an account."""
     from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
     metrics = EphemeralMetrics(namespace="TokensGateway")

@@ -22,9 +22,9 @@ def pytest_configure():
 
 @pytest.fixture
 def store():
-    from tokens_cli.dev.store import EmbeddedStore
+    from tests.support.store import InspectableStore
 
-    store = EmbeddedStore()
+    store = InspectableStore()
     yield store
     store.close()
 
@@ -82,8 +82,8 @@ def customer(stack):
 @pytest.fixture
 def store_url(store):
     """The same table over HTTP, for `TOKENS_STORE_ENDPOINT`."""
+    from tests.support.store import store_api
     from tokens_cli.dev.server import Server
-    from tokens_cli.dev.store_api import store_api
 
     server = Server().start(store_api(store))
     yield server.url

@@ -14,8 +14,8 @@ from starlette.types import Receive, Scope, Send
 from bench.wide.sites import PLAN, Site
 from bench.wide.timings import Timings, side_by_side
 from tests.support.dev import running_dev
+from tests.support.store import store_api
 from tokens_cli.dev.server import Server
-from tokens_cli.dev.store_api import store_api
 
 ROUND_TRIP_S = 0.005  # added to each of the store's calls, to show which are made in turn
 

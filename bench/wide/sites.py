@@ -19,8 +19,8 @@ from shared.operations.keys import create_key
 from shared.store.keys import new_secret
 from tests.dashboard.support import make_entry, record
 from tests.support.dev import Dev, running_dev
+from tests.support.store import InspectableStore
 from tokens_cli.dev.folder import TABLE_FILE
-from tokens_cli.dev.store import EmbeddedStore
 
 DAYS = 30
 PLAN = "monthly"
@@ -56,7 +56,7 @@ class Site:
         self.log_line = {"unsettled_entry": msgspec.to_builtins(entries[0])}
         (folder / "log.json").write_text(json.dumps(self.log_line))
         record(self.store, entries)
-        with closing(EmbeddedStore(folder / "data" / TABLE_FILE)) as copy:
+        with closing(InspectableStore(folder / "data" / TABLE_FILE)) as copy:
             copy.load(self.store.items())
 
     def dev(self, *options: str) -> AbstractContextManager[Dev]:

@@ -15,6 +15,7 @@ from shared.billing.periods import minute_of
 from shared.billing.standing import Quota, Standing
 from shared.deployment import Deployment
 from shared.mail import Mail, MailNotSent
+from shared.operations.batches import for_each_account
 from shared.operations.wording import day_text, money, percent_used, time_text, use_of
 from shared.store.accounts import Accounts
 from shared.store.directory import Directory
@@ -65,12 +66,14 @@ def alert_ending_plans(deployment: Deployment) -> None:
     if deployment.mailer is None:
         return
     now = deployment.clock()
-    for end in Directory(deployment.table).plans_ending(minute_of(now), minute_of(now) + PLAN_NOTICE_MINUTES):
-        standing = Standing(
-            Accounts(deployment.table).read(end.account_id), deployment.catalogs.current(), now
-        )
+    ending = Directory(deployment.table).plans_ending(minute_of(now), minute_of(now) + PLAN_NOTICE_MINUTES)
+    ends = {end.account_id: end for end in ending}
+
+    def alert(account_id: str) -> None:
+        end = ends[account_id]
+        standing = Standing(Accounts(deployment.table).read(account_id), deployment.catalogs.current(), now)
         if standing.active is None or standing.active.subscription.ends != end.ends:
-            continue
+            return
         name, ends_s = standing.active.plan.name, end.ends * 60
         text = (
             f"Your {name} plan ends on {time_text(ends_s)}. Unless it is renewed, your wallet pays for "
@@ -78,6 +81,8 @@ def alert_ending_plans(deployment: Deployment) -> None:
         )
         subject = f"Your {name} plan ends on {day_text(ends_s)}"
         _send_once(deployment, standing, Alert(f"plan:{end.ends}", end.ends, subject, text))
+
+    for_each_account(ends, alert, at_once=1)  # SES limits the mails per second
 
 
 def _settled(account: Account, entries: Sequence[Entry]) -> Account:

@@ -3,7 +3,7 @@
 import gc
 
 if __name__ == "__main__":
-    # Importing makes little garbage, so collecting would only delay the first answer. `main` turns it on.
+    # Garbage collection would only slow the imports. `main` turns it on after the first request.
     gc.disable()
 
     import uvloop

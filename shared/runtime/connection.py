@@ -1,6 +1,7 @@
 """HTTP to the Runtime API.
 
-HTTP clients pull a body from an iterator and cannot end it with trailers. This one is pushed to, and can.
+A streamed response is written piece by piece, and reports a failure in HTTP trailers. The usual HTTP
+clients can do neither, so this module speaks HTTP itself.
 """
 
 import asyncio
@@ -40,7 +41,7 @@ class Connection:
         self._address = address
         self._reader = reader
         self._writer = writer
-        self._unsent = b""  # the head of a POST, which leaves with its first chunk
+        self._unsent = b""  # the headers of a POST, which are sent with its first chunk
 
     @classmethod
     async def open(cls, address: str) -> Self:
@@ -56,7 +57,7 @@ class Connection:
         self._unsent = self._head(f"POST {path}", [("Transfer-Encoding", "chunked"), *headers])
 
     def write(self, chunk: bytes) -> bool:
-        """Whether the chunk, which must not be empty, has left the process. If not, `drain` waits for it."""
+        """The chunk must not be empty. Returns False if part of it is still buffered: see `drain`."""
         self._send(b"%x\r\n%b\r\n" % (len(chunk), chunk))
         return not self._writer.transport.get_write_buffer_size()
 

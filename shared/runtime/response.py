@@ -10,7 +10,8 @@ from shared.runtime.invocations import Invocation, RuntimeApi, broken_off
 
 _DELIMITER = bytes(8)
 _PIECE_BYTES = 1 << 20  # framing copies what it is given, and embeddings can be over 100 MB
-_LAST_WAIT_S = 10  # before the deadline; a caller who stops reading must not keep the app from settling
+# A write to a caller who has stopped reading is given up this long before the deadline, to settle in time.
+_LAST_WAIT_S = 10
 
 
 class StreamedResponse:
@@ -28,7 +29,7 @@ class StreamedResponse:
         return self._connection is not None
 
     async def send(self, message: Message) -> None:
-        """Never fails for want of a reader: a paid request runs to its end whoever listens."""
+        """Does not raise when the connection is lost, because a paid request must still run to its end."""
         if message["type"] == "http.response.start":
             self._status = message["status"]
             self._headers = {name.decode(): value.decode() for name, value in message.get("headers", ())}

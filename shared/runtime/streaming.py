@@ -41,14 +41,15 @@ async def main() -> NoReturn:
     except Exception as error:
         await api.fail_to_start(error)
         raise
-    # What starting made, and what the first request made of clients and caches, is never collected.
+    # Modules, clients and caches live as long as the process. Freezing them keeps collections short.
     gc.freeze()
     await _serve_next(api, app)
     gc.collect()
     gc.freeze()
     gc.enable()
     while True:
-        # A failure's traceback keeps its request in a cycle, and the collector counts objects, not bytes.
+        # A failed request's body stays in a reference cycle with its traceback. The collector runs by the
+        # number of objects and not by their size, so a large body could stay for long.
         if await _serve_next(api, app) > _LARGE_EVENT_BYTES:
             gc.collect()
 

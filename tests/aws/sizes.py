@@ -8,11 +8,11 @@ from tests.store.limits import item_bytes
 from tests.support.clock import Clock
 from tests.support.provider import Provider, Reply
 from tests.support.stack import Stack
-from tokens_cli.dev.store import EmbeddedStore
+from tests.support.store import InspectableStore
 
 
 def measure():
-    store, log = EmbeddedStore(), io.StringIO()
+    store, log = InspectableStore(), io.StringIO()
     with (
         redirect_stdout(log),
         closing(Provider()) as provider,

@@ -14,6 +14,7 @@ from shared.mail import Mail, MailNotSent, ses_mailer
 from shared.operations.accounts import create_account
 from shared.operations.actor import Actor
 from shared.operations.alerts import alert_ending_plans
+from shared.operations.batches import AccountsFailed
 from shared.operations.plans import grant_plan
 from shared.store.ledger import Ledger
 from shared.store.sent_alerts import SentAlerts
@@ -121,7 +122,7 @@ def test_mail_that_a_crash_interrupted_is_sent_once_by_the_retry(stack):
 
     create_account(Actor(stack.deployment), "Northwind Labs", email=EMAIL, plan="pro")
     stack.clock.advance(days=29)
-    with pytest.raises(MemoryError):
+    with pytest.raises(AccountsFailed, match="MemoryError"):
         alert_ending_plans(dataclasses.replace(stack.deployment, mailer=crash))
     impatient = Table(stack.table.name, stack.table.send, sleep=lambda _: None)
     for _ in range(2):

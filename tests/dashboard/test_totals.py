@@ -13,10 +13,11 @@ from shared.billing.ledger import ABANDONED, Entry
 from shared.billing.pricing import Usage
 from shared.operations.accounts import create_account
 from shared.operations.actor import Actor
+from shared.operations.batches import AccountsFailed
 from shared.store.table import StoreUnavailable, Table
 from shared.store.totals import DailyTotal, Totals
 from tests.dashboard.support import ledger_item, make_entry
-from tokens_cli.dev.store import EmbeddedStore
+from tests.support.store import InspectableStore
 from tokens_cli.dev.totals_feed import TotalsFeed
 
 ACCOUNT = "acct_00000000000a"
@@ -56,7 +57,7 @@ def test_days_keys_models_providers_plans_and_accounts_are_kept_apart(table):
 @given(st.lists(st.lists(st.integers(0, 11), max_size=12), max_size=5))
 def test_entries_count_once_however_batches_are_cut_repeated_or_ordered(batches):
     entries = [make_entry(ACCOUNT, NOON + n // 2 * 25, nanos=2**n, model=f"m{n % 2}") for n in range(12)]
-    store = EmbeddedStore()
+    store = InspectableStore()
     added = sum(Totals(store.table()).add(entries[n] for n in batch) for batch in batches)
     delivered = {n for batch in batches for n in batch}
     assert added == len(delivered)
@@ -120,6 +121,15 @@ def test_the_function_counts_a_redelivered_stream_batch_once(stack, customer, mo
     for _ in range(2):
         totals_function.handler({"Records": records}, None)
     assert [total.requests for total in read(stack.table, customer.account_id)] == [1]
+
+
+def test_an_unreadable_entry_stops_no_other_account(stack):
+    accounts = [f"acct_{number:012}" for number in range(40)]
+    items = [ledger_item(make_entry(account_id, NOON)) for account_id in accounts]
+    items[0]["data"] = {"S": "not an entry"}
+    with pytest.raises(AccountsFailed, match=accounts[0]):
+        totals_function.follow_ledger(dataclasses.replace(stack.deployment, mailer=None), items)
+    assert [len(read(stack.table, account_id)) for account_id in accounts] == [0] + [1] * 39
 
 
 def test_requests_write_no_totals_themselves_and_the_local_feed_does(stack, customer):

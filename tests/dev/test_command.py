@@ -6,23 +6,14 @@ import socket
 import subprocess
 
 import pytest
-import yaml
 
+from tests.dev.support import call, catalog_file, chat
 from tests.support.answers import accepted, events, refusal
-from tests.support.catalog import catalog_source, merged, model
+from tests.support.catalog import model
 from tests.support.dev import ROOT, dev_command, running_dev
-from tests.support.stack import HELLO, http_client
+from tests.support.stack import http_client
 from tokens_cli.dev.folder import find_running
 from tokens_cli.failure import Failure
-
-
-def call(dev, path, key=None, **body):
-    with http_client(dev.url, key or dev.key) as client:
-        return client.post(path, json=body) if body else client.get(path)
-
-
-def chat(dev, alias="demo/chat", key=None):
-    return call(dev, "/v1/chat/completions", key, model=alias, messages=HELLO)
 
 
 def refused_start(tmp_path, *options):
@@ -32,12 +23,6 @@ def refused_start(tmp_path, *options):
     assert ended.returncode != 0
     assert "Traceback" not in ended.stderr
     return ended.stderr
-
-
-def catalog_file(tmp_path, provider, **changes):
-    path = tmp_path / "catalog.yaml"
-    path.write_text(yaml.safe_dump(merged(catalog_source(provider.url), changes)))
-    return path
 
 
 @pytest.mark.parametrize("options", [(), ("--stage", "live")])

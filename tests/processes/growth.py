@@ -12,7 +12,7 @@ from tests.processes.loops import Loops, chat
 from tests.support.clock import Clock
 from tests.support.provider import Provider, Reply, ToolCall
 from tests.support.stack import Stack
-from tokens_cli.dev.store import EmbeddedStore
+from tests.support.store import InspectableStore
 
 RUNS = 5
 ROUTES = {"native": "test/chat", "translated": "test/messages"}
@@ -71,7 +71,7 @@ def measure(loop, customer, alias, fields, reply):
 
 
 def main():
-    store, clock = EmbeddedStore(), Clock()
+    store, clock = InspectableStore(), Clock()
     clock.now = time.time()
     stack = Stack(store.table(), Provider(), clock)
     customer = stack.customer(usd="1000", rpm=10_000)

@@ -8,8 +8,8 @@ from starlette.responses import JSONResponse
 from tests.runtime.sandbox import Sandbox, proxy_event
 from tests.support.catalog import SECRETS
 from tests.support.stack import HELLO
+from tests.support.store import store_api
 from tokens_cli.dev.server import Server
-from tokens_cli.dev.store_api import store_api
 from tokens_cli.dev.template import TABLE_NAME
 
 

@@ -24,7 +24,7 @@ from shared.store.totals import Totals
 from tests.billing.values import CATALOG, USD
 from tests.store.shop import ANSWERED, HOLD_LIFE_S, Shop
 from tests.support.clock import Clock
-from tokens_cli.dev.store import EmbeddedStore
+from tests.support.store import InspectableStore
 
 FOLDER = Path(__file__).with_name("format_samples")
 EVERY_FIELD = Outcome(
@@ -81,7 +81,7 @@ def load(path):
 
 
 def save():
-    store, numbers = EmbeddedStore(), itertools.count(1)
+    store, numbers = InspectableStore(), itertools.count(1)
 
     def counting(size):
         """So that the file holds nothing which looks like a real secret."""

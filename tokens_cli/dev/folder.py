@@ -27,9 +27,11 @@ def claimed(folder: Path) -> Iterator[None]:
         if not folder.is_dir():
             folder.mkdir(mode=0o700, parents=True)
             (folder / ".gitignore").write_text("*\n")
+        tempfile.TemporaryFile(dir=folder).close()  # fails if the folder is read-only
         lock = _lock(folder, wait_s=0.5)  # outlasts another command's look at the lock
     except (OSError, sqlite3.Error) as error:
-        raise Failure(f"Cannot keep data in {folder}: {error}. Pass another --data.") from None
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise Failure(f"Cannot keep data in {folder}: {cause}. Pass another --data.") from None
     if lock is None:
         raise FolderInUse(folder)
     with closing(lock):

@@ -74,9 +74,5 @@ class Items:
         )
         return ((msgspec.msgpack.decode(packed), len(packed)) for (packed,) in rows)
 
-    def all(self) -> list[Item]:
-        rows = self._database.execute("SELECT item FROM items ORDER BY pk, sk")
-        return [msgspec.msgpack.decode(packed) for (packed,) in rows]
-
     def close(self) -> None:
         self._database.close()

@@ -48,7 +48,7 @@ def run(options: Options) -> None:
     with suppress(KeyboardInterrupt), ExitStack() as running:
         try:
             _start(options, environment, running)
-        except (CatalogTooLarge, OperationError, StoreUnavailable) as error:
+        except (CatalogTooLarge, OperationError, OSError, StoreUnavailable) as error:
             raise Failure(f"The stack could not be set up. {error}") from None
         gc.freeze()
         gc.enable()

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 HOST = "127.0.0.1"
 _KEEP_ALIVE_S = 600  # longer than clients keep an idle connection, so none is closed as it is reused
+_LAST_WRITE_S = 0.5  # for a cancelled request to settle and tell its caller
 
 
 class Server:
@@ -60,13 +61,20 @@ class Server:
         grace_s = await asyncio.wrap_future(self._stopping)
         for listener in server.servers:
             listener.close()
-        if running := server.server_state.tasks:
-            _, late = await asyncio.wait(running, timeout=grace_s)
-            for request in late:
-                request.cancel()
-            await asyncio.gather(*late)
+        running = server.server_state.tasks
+        await _wait(running, grace_s)
+        for request in running:
+            request.cancel()
+        await _wait(running, _LAST_WRITE_S)
+        # This also frees a request that is waiting to write to a caller who has stopped reading.
         for connection in list(server.server_state.connections):
             connection.transport.abort()
+        await _wait(running, None)
+
+
+async def _wait(requests: set[asyncio.Task[None]], most_s: float | None) -> None:
+    if requests:
+        await asyncio.wait(requests, timeout=most_s)
 
 
 def _quiet_when_cancelled(app: ASGIApp) -> ASGIApp:

@@ -5,8 +5,8 @@ that a call names, and a query is a range read. Neither a call nor a start slows
 """
 
 import json
+import sqlite3
 import threading
-from collections.abc import Iterable
 from pathlib import Path
 
 from moto.core.exceptions import JsonRESTError
@@ -23,7 +23,7 @@ from moto.dynamodb.parsing.key_condition_expression import parse_expression
 from moto.dynamodb.responses import DynamoHandler
 
 from shared.store.connection import failure_from
-from shared.store.table import Item, Table
+from shared.store.table import Item, StoreUnavailable, Table
 from tokens_cli.dev.items import Items, key_of
 from tokens_cli.dev.template import TABLE_NAME, table_definition
 
@@ -79,6 +79,8 @@ class EmbeddedStore:
             return self.answer(operation, request)
         except JsonRESTError as error:
             raise failure_from(json.loads(str(error.description))) from None
+        except sqlite3.Error as error:  # such as a full disk
+            raise StoreUnavailable(f"The data folder failed: {error}") from error
 
     def answer(self, operation: str, request: Item) -> Item:
         """Fails with moto's errors, each of which describes DynamoDB's reply."""
@@ -97,15 +99,6 @@ class EmbeddedStore:
         if operation == "CreateTable":
             raise ResourceInUseException(f"Table already exists: {TABLE_NAME}")
         raise MockValidationException(f"The local table does not serve this kind of {operation}.")
-
-    def items(self) -> list[Item]:
-        with self._lock:
-            return self._items.all()
-
-    def load(self, items: Iterable[Item]) -> None:
-        """Puts many items at once, unchecked."""
-        with self._lock:
-            self._items.write({key_of(item): item for item in items})
 
     def close(self) -> None:
         with self._lock:

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from shared.operations.batches import AccountsFailed, for_each_account
 from shared.store.accounts import Accounts
 from shared.store.connection import to_stand_in
 from shared.store.directory import Directory
@@ -15,6 +16,7 @@ from tokens_cli.dev.folder import TABLE_FILE
 from tokens_cli.dev.items import UnreadableData
 from tokens_cli.dev.template import TABLE_NAME, table_definition
 from tokens_cli.failure import ExitCode, Failure
+from tokens_cli.output import aside
 
 _AWS_HOSTS = (".amazonaws.com", ".amazonaws.com.cn", ".aws")
 _WAIT_S = 0.05
@@ -37,8 +39,13 @@ def embedded_table(folder: Path) -> Iterator[Table]:
 def _end_holds(table: Table) -> None:
     """No other process can use this table, so any hold in it is from a run that was killed."""
     accounts, holds = Accounts(table), Holds(table)
-    for listing in Directory(table).accounts():
-        holds.clear_expired(accounts.read(listing.account_id), now=math.inf)
+    try:
+        for_each_account(
+            [listing.account_id for listing in Directory(table).accounts()],
+            lambda account_id: holds.clear_expired(accounts.read(account_id), now=math.inf),
+        )
+    except AccountsFailed as failure:
+        aside(f"Warning: Holds from an earlier run could not be released. {failure}")
 
 
 def stand_in_table(url: str) -> Table:

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 
@@ -12,8 +12,10 @@ from functions.totals import follow_ledger
 from shared.deployment import Deployment
 from shared.mail import Mail
 from shared.operations.alerts import alert_ending_plans
+from shared.operations.batches import AccountsFailed, for_each_account
+from shared.store.changes import LedgerChanges, watch_ledgers
 from shared.store.directory import Directory
-from shared.store.ledger import LEDGER_PREFIX, Ledger
+from shared.store.ledger import Ledger
 from shared.store.table import Item, Send, StoreUnavailable
 from shared.store.totals import Totals
 
@@ -38,16 +40,8 @@ class TotalsFeed:
         self._plans_checked_at = float("-inf")
 
     def watching(self, send: Send) -> Send:
-        """`send`, noting each write to a ledger that lands."""
-
-        def watched(operation: str, request: Item) -> Item:
-            reply = send(operation, request)
-            puts = [write["Put"] for write in request.get("TransactItems", ()) if "Put" in write]
-            items = [put["Item"] for put in ([request] if operation == "PutItem" else puts)]
-            self._written.extend(item for item in items if item["pk"]["S"].startswith(LEDGER_PREFIX))
-            return reply
-
-        return watched
+        """Wraps `send`, so that the feed sees what it writes."""
+        return watch_ledgers(send, self._written.extend)
 
     @contextmanager
     def running(self, deployment: Deployment) -> Iterator[None]:
@@ -68,8 +62,9 @@ class TotalsFeed:
             batch = [self._written.popleft() for _ in range(len(self._written))]
             try:
                 follow_ledger(self._deployment, batch)
-            except StoreUnavailable:
-                self._written.extend(batch)
+            except AccountsFailed as failure:
+                by_account = LedgerChanges(self._deployment.table, batch).by_account
+                self._written.extend(item for each in failure.account_ids for item in by_account[each])
                 raise
             if (now := self._deployment.clock()) >= self._plans_checked_at + _PLAN_CHECK_S:
                 alert_ending_plans(self._deployment)
@@ -80,20 +75,32 @@ class TotalsFeed:
         while not stopped:
             stopped = stopping.wait(min(_MOST_PAUSE_S, max(_LEAST_PAUSE_S, pause_s)))
             started = time.monotonic()
-            try:
-                self.flush()
-                pause_s = (time.monotonic() - started) * _PAUSE_PER_WORK
-                if not caught_up:
-                    _catch_up(deployment)
-                    caught_up = True
-            except StoreUnavailable as error:
-                pause_s = max(1, pause_s * 2)
-                _log.warning("Usage totals are behind, as the store did not answer: %s", error)
+            flushed = _attempt(self.flush)
+            work_s = time.monotonic() - started
+            pause_s = work_s * _PAUSE_PER_WORK if flushed else max(1, pause_s * 2)
+            caught_up = caught_up or _attempt(lambda: _catch_up(deployment))
 
 
 def _catch_up(deployment: Deployment) -> None:
-    """Counts what a run that was killed had not."""
+    """Counts the entries that an earlier run wrote just before it was killed."""
     ledger, totals = Ledger(deployment.table), Totals(deployment.table)
-    for listing in Directory(deployment.table).accounts():
-        newest = ledger.entries(listing.account_id, newest_first=True, page_size=_CATCH_UP_ENTRIES)
+
+    def count_newest(account_id: str) -> None:
+        newest = ledger.entries(account_id, newest_first=True, page_size=_CATCH_UP_ENTRIES)
         totals.add(islice(newest, _CATCH_UP_ENTRIES))
+
+    account_ids = [listing.account_id for listing in Directory(deployment.table).accounts()]
+    try:
+        for_each_account(account_ids, count_newest)
+    except AccountsFailed as failure:
+        _log.warning("Usage totals may be incomplete. `tokens recount` rebuilds them. %s", failure)
+
+
+def _attempt(work: Callable[[], None]) -> bool:
+    """Whether it succeeded. If not, the feed tries again after its next pause."""
+    try:
+        work()
+    except (AccountsFailed, StoreUnavailable) as error:
+        _log.warning("Usage totals are behind, and will be tried again. %s", error)
+        return False
+    return True
