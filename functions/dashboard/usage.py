@@ -14,12 +14,13 @@ from functions.dashboard.charts import Chart, stacked_bars
 from functions.dashboard.periods import DEFAULT_PERIOD, period_named, periods_offered
 from functions.dashboard.templating import compact
 from functions.dashboard.visit import Customer, Visit
+from shared.billing.daily_totals import DailyTotal
 from shared.billing.ids import account_of
 from shared.billing.money import to_usd
 from shared.operations.keys import list_keys
 from shared.operations.wording import money
 from shared.store.ledger import Ledger
-from shared.store.totals import DailyTotal, Totals
+from shared.store.totals import Totals
 
 T = TypeVar("T")
 GroupOf = Callable[[DailyTotal], str]

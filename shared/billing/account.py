@@ -8,9 +8,9 @@ from shared.billing.counters import CounterId, counter_named
 from shared.billing.periods import boundary, minute_of, periods_ended
 from shared.catalog.schema import Period
 
-# Holds and capped keys' counters live in the account's item, whose size sets the rate it can be written at.
-MAX_CONCURRENCY = 200
-MAX_CAPPED_KEYS = 100
+# Keys with a cap, a rate or a concurrency of their own. Their counters are in the account's item, and the
+# larger that item is, the fewer times a second it can be written.
+MAX_LIMITED_KEYS = 100
 
 
 class Subscription(Struct, frozen=True, omit_defaults=True):
@@ -49,6 +49,7 @@ class AccountTerms(Struct, frozen=True, omit_defaults=True):
     concurrency: int | None = None
     subscription: Subscription | None = None
     overflow: bool = False  # whether the wallet pays once a window or an allowance is full
+    price_group: str | None = None
 
 
 class Key(Struct, frozen=True, omit_defaults=True):
@@ -64,6 +65,15 @@ class Key(Struct, frozen=True, omit_defaults=True):
     allowed_models: tuple[str, ...] | None = None
     expires_at: float | None = None
     revoked_at: float | None = None
+    rpm: int | None = None  # these two apply as well as the account's
+    concurrency: int | None = None
+    project: str | None = None  # a label that reports group by
+    member_id: str = ""  # whose key it is, which never changes; "" for the account's primary owner
+
+    @property
+    def is_limited(self) -> bool:
+        """Whether its requests need counters of their own in the account's item."""
+        return any(limit is not None for limit in (self.monthly_cap_nanos, self.rpm, self.concurrency))
 
     def expired(self, now: float) -> bool:
         return self.expires_at is not None and self.expires_at <= now
@@ -92,12 +102,16 @@ class Hold(Struct, frozen=True, array_like=True):
     def wallet_nanos(self) -> int:
         return self.nanos if self.from_wallet else 0
 
-    def counts(self, nanos: int, requests: int) -> dict[CounterId, int]:
-        return {counter: nanos if counter.unit == "usd" else requests for counter in self.counters}
+    def counts(self, nanos: int, requests: int, running: int = 0) -> dict[CounterId, int]:
+        """Gives each of its counters the amount of the kind that it counts."""
+        return {
+            counter: running if counter.kind == "running" else nanos if counter.unit == "usd" else requests
+            for counter in self.counters
+        }
 
     def claims(self) -> dict[CounterId, int]:
         """What this adds to each of its counters while it runs."""
-        return self.counts(self.nanos, requests=1)
+        return self.counts(self.nanos, requests=1, running=1)
 
 
 class Account(Struct, frozen=True):
@@ -125,8 +139,8 @@ class Account(Struct, frozen=True):
         return max(self.minute, minute_of(now), granted.starts if granted else 0)
 
     def counted_keys(self, minute: int) -> set[str]:
-        """The capped keys with spend this month. Even a revoked one takes room here until the month ends."""
-        return {key_id for kind, key_id, ends in self.counters if kind == "key" and ends > minute}
+        """The keys that have a counter for this month. It stays until the month ends, even after revoking."""
+        return {it.subject for it in self.counters if it.kind in ("key", "running") and it.ends > minute}
 
     def committed(self, counter: CounterId) -> int:
         return self.counters.get(counter, 0)

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from shared.billing import refusals
 from shared.billing.account import Account, Hold, Key
-from shared.billing.counters import CounterId
+from shared.billing.counters import CounterId, spend_counters
+from shared.billing.member import Member
 from shared.billing.output_limit import OutputLimit, choose_output_limit, lowest_limit
 from shared.billing.payer import Payer, choose_payer
 from shared.billing.pricing import Estimate, quote
@@ -32,7 +33,7 @@ class Approval:
 
     standing: Standing
     payer: Payer
-    caps: tuple[Quota, ...]
+    key_counters: tuple[CounterId, ...]  # those of the key and of its member
     rates: tuple[Quota, ...]  # each counts this request once
     output_limit: int  # what the provider is told
     nanos: int
@@ -45,7 +46,7 @@ class Approval:
     @property
     def counters(self) -> tuple[CounterId, ...]:
         """Those that the hold claims, and that the charge is added to."""
-        return tuple(quota.counter for quota in (*self.payer.quotas, *self.caps))
+        return (*(quota.counter for quota in self.payer.quotas), *self.key_counters)
 
     @property
     def opens_session(self) -> bool:
@@ -64,27 +65,32 @@ def check_access(account: Account, key: Key, digest: str, now: float) -> None:
         raise refusals.account_suspended()
 
 
-def check_model(key: Key, alias: str) -> None:
+def check_model(standing: Standing, key: Key, alias: str) -> None:
+    if alias not in standing.catalog.models:
+        raise refusals.model_not_found(alias)
     if not key.allows(alias):
-        raise refusals.model_not_allowed(key, alias)
+        raise refusals.model_not_allowed(standing, key, alias)
 
 
-def check_rate(standing: Standing, subject: str) -> Quota:
-    rate = standing.rate(subject)
-    if rate.full:
-        raise refusals.rate_limited(standing, rate)
-    return rate
+def check_rates(standing: Standing, key: Key, subject: str) -> tuple[Quota, ...]:
+    rates = standing.rates(key, subject)
+    for rate in rates:
+        if rate.full:
+            raise refusals.rate_limited(standing, rate)
+    return rates
 
 
-def decide(standing: Standing, key: Key, alias: str, estimate: Estimate) -> Approval:
+def decide(
+    standing: Standing, key: Key, alias: str, estimate: Estimate, member: Member | None = None
+) -> Approval:
     """Approves the request or raises its refusal. Running requests are the last reason to refuse."""
-    check_model(key, alias)
-    rates = (check_rate(standing, "paid"),)
+    check_model(standing, key, alias)
+    rates = check_rates(standing, key, "paid")
     model = standing.catalog.models[alias]
     worst = quote(model.price, estimate)
     least_nanos = worst.nanos(lowest_limit(model, estimate))
 
-    payer, caps = choose_payer(standing, alias, least_nanos), standing.caps(key)
+    payer, caps = choose_payer(standing, alias, least_nanos), standing.caps(key, member)
     _check_funds(standing, payer, caps, least_nanos)
 
     # The wallet and the caps are never passed. A plan's limit may be, by one request's hold at most.
@@ -98,7 +104,28 @@ def decide(standing: Standing, key: Key, alias: str, estimate: Estimate) -> Appr
     nanos = worst.nanos(limit.tokens)
     conditions = (*_room_conditions(standing, payer, caps, nanos), *_same_limit_conditions(limit, funds))
     _check_running_requests(standing, conditions)
-    return Approval(standing, payer, caps, rates, limit.tokens, nanos, conditions)
+    conditions += _key_slot_conditions(standing, key)
+    return Approval(
+        standing, payer, _key_counters(standing, key, caps), rates, limit.tokens, nanos, conditions
+    )
+
+
+def _key_counters(standing: Standing, key: Key, caps: tuple[Quota, ...]) -> tuple[CounterId, ...]:
+    """A spend counter goes on counting after its limit is removed, so that the limit can be put back."""
+    limited = {cap.counter for cap in caps}
+    spend = spend_counters(key.id, key.member_id, standing.minute)
+    counters = [counter for counter in spend if counter in limited or counter in standing.account.counters]
+    slots = standing.key_slots(key)
+    return (*counters, slots[0].counter) if slots else tuple(counters)
+
+
+def _key_slot_conditions(standing: Standing, key: Key) -> tuple[Condition, ...]:
+    if (slots := standing.key_slots(key)) is None:
+        return ()
+    this_month, last_month = slots
+    if this_month.room < 1:
+        raise refusals.too_many_at_once("key", this_month.limit + last_month.limit)
+    return Condition("key slot", this_month, min_room=1), Condition("key slot", last_month, min_room=0)
 
 
 def _check_funds(standing: Standing, payer: Payer, caps: tuple[Quota, ...], least_nanos: int) -> None:
@@ -137,7 +164,7 @@ def _same_limit_conditions(limit: OutputLimit, funds: list[Wallet | Quota]) -> I
 
 def _check_running_requests(standing: Standing, conditions: tuple[Condition, ...]) -> None:
     if len(standing.account.holds) >= standing.concurrency:
-        raise refusals.too_many_at_once(standing)
+        raise refusals.too_many_at_once("account", standing.concurrency)
     for condition in conditions:
         if condition.min_room is not None and condition.funds.room < condition.min_room:
             raise refusals.held_by_running_requests(condition.funds)

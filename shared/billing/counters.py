@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import Literal, NamedTuple, cast
 
+from shared.billing.periods import month_end
 from shared.catalog.schema import Unit
 
 CounterKind = Literal[
@@ -10,6 +11,8 @@ CounterKind = Literal[
     "requests",  # a plan's window of requests; the subject is the window's type
     "model",  # a plan's allowance; the subject is the model's alias
     "key",  # a key's spend in a month; the subject is the key's id
+    "member",  # the spend of all a member's keys in a month; the subject is the member's id
+    "running",  # a key's running requests that began in a month; the subject is the key's id
     "rate",  # requests in a minute; the subject says which requests
 ]
 
@@ -27,7 +30,7 @@ class CounterId(NamedTuple):
 
     @property
     def unit(self) -> Unit:
-        return "requests" if self.kind in ("requests", "rate") else "usd"
+        return "requests" if self.kind in ("requests", "running", "rate") else "usd"
 
     @property
     def is_rate(self) -> bool:
@@ -37,6 +40,17 @@ class CounterId(NamedTuple):
     @property
     def is_session(self) -> bool:
         return self.kind in ("usd", "requests") and self.subject == "session_5h"
+
+
+def spend_counters(key_id: str, member_id: str, minute: int) -> list[CounterId]:
+    """The counters of a key's and of its member's spend in the month of `minute`.
+
+    An account has one of these only if that key or member has had a limit in that month. From then on it
+    holds the whole month's spend.
+    """
+    ends = month_end(minute)
+    counters = CounterId("key", key_id, ends), CounterId("member", member_id, ends)
+    return [counter for counter in counters if counter.subject]
 
 
 @lru_cache(maxsize=4096)

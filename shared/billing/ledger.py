@@ -1,14 +1,16 @@
 """What the ledger records. Entries are only ever added, and they explain every balance and counter."""
 
+from collections.abc import Container
 from decimal import Decimal
 from typing import Literal
 
 from msgspec import Struct
 
 from shared.billing.account import Hold
-from shared.billing.counters import CounterId
-from shared.billing.ids import time_of
-from shared.billing.pricing import Usage
+from shared.billing.counters import CounterId, spend_counters
+from shared.billing.ids import NO_ACCOUNT, account_of, time_of
+from shared.billing.periods import minute_of
+from shared.billing.pricing import AppliedRates, Usage
 
 
 class Attempt(Struct, frozen=True, omit_defaults=True):
@@ -60,6 +62,10 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     provider_cost_nanos: int | None = None  # of all attempts; None where it is unknown
     sequence: int = 0  # the account's count of holds, at a moment when this one was among them
     revision: int | None = None  # set on a charge that an operator replayed after its hold had expired
+    member_id: str = ""
+    project: str | None = None
+    price_group: str | None = None
+    rates: AppliedRates | None = None  # None for a free request, and in format 1
 
     @property
     def at(self) -> float:
@@ -82,9 +88,16 @@ class Entry(Struct, frozen=True, omit_defaults=True):
         """What this takes from the wallet."""
         return self.charge_nanos if self.hold.from_wallet else 0
 
-    def counts(self) -> dict[CounterId, int]:
-        """What this adds to each counter that its hold named."""
-        return self.hold.counts(self.charge_nanos, requests=int(self.outcome.usage is not None))
+    def counts(self, existing: Container[CounterId] = ()) -> dict[CounterId, int]:
+        """What this adds to its hold's counters, and to those of its unclaimed ones that are `existing`."""
+        counts = self.hold.counts(self.charge_nanos, requests=int(self.outcome.usage is not None))
+        return counts | {it: self.charge_nanos for it in self.unclaimed_counters() if it in existing}
+
+    def unclaimed_counters(self) -> list[CounterId]:
+        """The spend counters of its key and member that its hold did not name, as they had no limit then."""
+        claimed = {counter.kind for counter in self.hold.counters}
+        counters = spend_counters(self.key_id, self.member_id, minute_of(self.at))
+        return [counter for counter in counters if counter.kind not in claimed and self.charge_nanos]
 
 
 ABANDONED = Outcome(endpoint="", status=0, error_code="abandoned")
@@ -126,3 +139,17 @@ class Refusal(Struct, frozen=True, omit_defaults=True):
     status: int
     error_code: str
     model: str | None = None  # only an alias that the catalog knows
+    member_id: str = ""
+    project: str | None = None
+    message: str | None = None  # what the caller was told, where that can quote nothing that they sent
+    unrecorded_before: int = (
+        0  # earlier refusals of the same key in a flood, which got no record of their own
+    )
+
+    @property
+    def account_id(self) -> str:
+        return account_of(self.request_id) or NO_ACCOUNT
+
+    @property
+    def at(self) -> float:
+        return time_of(self.request_id)

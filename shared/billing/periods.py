@@ -2,6 +2,7 @@
 
 import calendar
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from shared.catalog.schema import Period
 
@@ -41,8 +42,13 @@ def period_end(start: int, period: Period, minute: int) -> int:
     return boundary(start, period, periods_ended(start, period, minute) + 1)
 
 
+def month_start(minute: int) -> int:
+    """The start of the calendar month. Months are counted from the epoch, which began one."""
+    return boundary(0, "monthly", periods_ended(0, "monthly", minute))
+
+
+@lru_cache(maxsize=16)  # every request asks, and the answer changes once a minute at most
 def month_end(minute: int) -> int:
-    """The end of the calendar month: the epoch is the start of one."""
     return period_end(0, "monthly", minute)
 
 

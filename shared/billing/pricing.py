@@ -7,7 +7,7 @@ from decimal import Decimal
 from msgspec import Struct
 
 from shared.billing.money import NANOS_PER_USD, to_nanos
-from shared.catalog.schema import Price, Rates
+from shared.catalog.schema import LongContextRates, Price, Rates
 from shared.catalog.tool_names import WEB_SEARCH
 
 # A rate is read as nano-dollars per million tokens, so a sum of counts times rates is a whole number.
@@ -31,6 +31,11 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     def prompt(self) -> int:
         return self.input + self.cache_read + self.cache_write + self.cache_write_1h
 
+    def uses_by_tool(self) -> dict[str, int]:
+        """Includes web search, and leaves out the tools that were not used."""
+        uses = {**self.tool_uses, WEB_SEARCH: self.searches + self.tool_uses.get(WEB_SEARCH, 0)}
+        return {tool: count for tool, count in uses.items() if count}
+
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
@@ -45,21 +50,44 @@ class Estimate:
     service_tiers: tuple[str, ...] = ()
 
 
-def cost_nanos(price: Price, usage: Usage) -> int:
-    """Exact, then rounded up once to a whole nano-dollar."""
+class AppliedRates(Struct, frozen=True, omit_defaults=True):
+    """The parts of a price that one request's usage was charged by. Amounts are USD."""
+
+    per_million_tokens: dict[str, Decimal] = {}  # by the name of the count in `Usage`
+    per_use: dict[str, Decimal] = {}  # by tool
+    service_tiers: dict[str, Decimal] = {}  # factors on the token rates
+    above_tokens: int | None = None  # where the long-context tier begins, if the prompt reached one
+
+
+def applied_rates(price: Price, usage: Usage) -> AppliedRates:
     rates = price if usage.base_rates else _rates_up_to(price, usage.prompt)[-1]
     cache_write = _first(rates.cache_write, rates.input)
-    tokens = (
-        usage.input * rates.input
-        + usage.output * (rates.output or 0)
-        + usage.cache_read * _first(rates.cache_read, rates.input)
-        + usage.cache_write * cache_write
-        + usage.cache_write_1h * _first(rates.cache_write_1h, cache_write)
+    by_count = {
+        "input": rates.input,
+        "cache_read": _first(rates.cache_read, rates.input),
+        "cache_write": cache_write,
+        "cache_write_1h": _first(rates.cache_write_1h, cache_write),
+        "output": rates.output or Decimal(0),
+    }
+    return AppliedRates(
+        {count: rate for count, rate in by_count.items() if getattr(usage, count)},
+        {tool: price.tool_fee(tool) or Decimal(0) for tool in usage.uses_by_tool()},
+        {tier: price.service_tiers[tier] for tier in usage.service_tiers if tier in price.service_tiers},
+        rates.above if isinstance(rates, LongContextRates) else None,
     )
-    factors = [price.service_tiers[tier] for tier in usage.service_tiers if tier in price.service_tiers]
+
+
+def cost_nanos(price: Price, usage: Usage) -> int:
+    return charge_nanos(applied_rates(price, usage), usage)
+
+
+def charge_nanos(rates: AppliedRates, usage: Usage) -> int:
+    """Exact, then rounded up once to a whole nano-dollar."""
+    tokens = sum((getattr(usage, name) * rate for name, rate in rates.per_million_tokens.items()), Decimal(0))
+    factors = [rates.service_tiers[tier] for tier in usage.service_tiers if tier in rates.service_tiers]
     nanos, per = _scaled(tokens, factors)
-    uses = [(WEB_SEARCH, usage.searches), *usage.tool_uses.items()]
-    return -(-nanos // per) + sum(count * _fee_nanos(price, tool) for tool, count in uses if count)
+    fees = sum(count * to_nanos(rates.per_use[tool]) for tool, count in usage.uses_by_tool().items())
+    return -(-nanos // per) + fees
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """What a caller is told when a request is not admitted: the limit, the amounts and the time of reset."""
 
 import math
+from typing import Literal
 
 from shared.billing.account import Key
 from shared.billing.money import dollars
@@ -26,8 +27,14 @@ def account_suspended() -> GatewayError:
     return GatewayError("account_suspended", "This account is suspended. Contact the gateway's operator.")
 
 
-def model_not_allowed(key: Key, alias: str) -> GatewayError:
-    allowed = ", ".join(key.allowed_models or ())
+def model_not_found(alias: str) -> GatewayError:
+    """A model that is not offered to the account gets the same answer as one that does not exist."""
+    message = f"There is no model named {alias[:100]!r}. GET /v1/models lists those that this key can call."
+    return GatewayError("model_not_found", message, param="model")
+
+
+def model_not_allowed(standing: Standing, key: Key, alias: str) -> GatewayError:
+    allowed = ", ".join(it for it in key.allowed_models or () if it in standing.catalog.models) or "nothing"
     return GatewayError(
         "model_not_allowed_on_key", f"This key cannot call {alias}. It can call: {allowed}.", param="model"
     )
@@ -36,14 +43,14 @@ def model_not_allowed(key: Key, alias: str) -> GatewayError:
 def rate_limited(standing: Standing, rate: Quota) -> GatewayError:
     return _until_reset(
         "rate_limited",
-        f"This account's limit of {_requests(rate.limit)} a minute is used up.",
+        f"This {rate.label}'s limit of {_requests(rate.limit)} a minute is used up.",
         standing,
         rate,
     )
 
 
-def too_many_at_once(standing: Standing) -> GatewayError:
-    message = f"This account may run {_requests(standing.concurrency)} at once. Try again when one ends."
+def too_many_at_once(limited: Literal["account", "key"], concurrency: int) -> GatewayError:
+    message = f"This {limited} may run {_requests(concurrency)} at once. Try again when one ends."
     return GatewayError("concurrency_limit", message, retry_after_s=_RETRY_CONCURRENT_S)
 
 
@@ -66,11 +73,17 @@ def dearer_than_plan_limit(standing: Standing, quota: Quota, needed_nanos: int) 
 
 
 def cap_exceeded(cap: Quota, needed_nanos: int) -> GatewayError:
+    used, limit = dollars(cap.used), dollars(cap.limit)
+    if cap.counter.kind == "member":
+        spent = f"This key's member has spent {used} of their monthly budget of {limit} across all their keys"
+        remedy = "Ask an owner of the account to raise the budget"
+    else:
+        spent = f"This key has spent {used} of its monthly cap of {limit}"
+        remedy = "Raise the cap, use another key"
     return GatewayError(
         "monthly_spend_cap_exceeded",
-        f"This key has spent {dollars(cap.used)} of its monthly cap of {dollars(cap.limit)}, and this "
-        f"request needs at least {dollars(needed_nanos)}. Raise the cap, use another key, or wait "
-        f"until {iso(cap.ends * 60)}.",
+        f"{spent}, and this request needs at least {dollars(needed_nanos)}. "
+        f"{remedy}, or wait until {iso(cap.ends * 60)}.",
     )
 
 
@@ -116,6 +129,8 @@ def _described(quota: Quota) -> str:
     match quota.counter.kind:
         case "key":
             return "this key's monthly cap"
+        case "member":
+            return "the monthly budget of this key's member"
         case "model":
             return f"the plan's allowance of {_limit(quota)} for {quota.label}"
         case _:

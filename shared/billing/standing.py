@@ -4,13 +4,11 @@ from dataclasses import dataclass
 
 from shared.billing.account import Account, Key, Subscription
 from shared.billing.counters import CounterId
+from shared.billing.member import Member
 from shared.billing.money import to_nanos
-from shared.billing.periods import SESSION_MINUTES, month_end, period_end
-from shared.catalog.schema import Catalog, Plan, Unit, Window, WindowType
-
-DEFAULT_RPM = 60
-DEFAULT_CONCURRENCY = 3
-PLAN_CONCURRENCY = 10
+from shared.billing.periods import SESSION_MINUTES, month_end, month_start, period_end
+from shared.catalog.price_groups import catalog_for
+from shared.catalog.schema import Catalog, Defaults, Plan, Unit, Window, WindowType
 
 WINDOW_LABELS: dict[WindowType, str] = {
     "session_5h": "5-hour session",
@@ -73,22 +71,30 @@ class ActivePlan:
 
 
 class Standing:
+    """Its `catalog` has only what the account is offered, at the prices of the account's price group."""
+
     def __init__(self, account: Account, catalog: Catalog, now: float) -> None:
         self.account = account
-        self.catalog = catalog
         self.minute = account.current_minute(now)
         self.now = max(now, self.minute * 60)
         granted = account.terms.subscription
-        running = granted is not None and self.minute < granted.ends and granted.plan in catalog.plans
-        self.active = ActivePlan(granted, catalog.plans[granted.plan]) if granted and running else None
+        running = (
+            granted if granted and self.minute < granted.ends and granted.plan in catalog.plans else None
+        )
+        self.catalog = catalog_for(catalog, account.terms.price_group, running.plan if running else None)
+        self.active = ActivePlan(running, self.catalog.plans[running.plan]) if running else None
 
     @property
     def rpm(self) -> int:
-        return self.account.terms.rpm or (self.active.plan.rpm if self.active else DEFAULT_RPM)
+        return self.account.terms.rpm or self._usual_limits.rpm
 
     @property
     def concurrency(self) -> int:
-        return self.account.terms.concurrency or (PLAN_CONCURRENCY if self.active else DEFAULT_CONCURRENCY)
+        return self.account.terms.concurrency or self._usual_limits.concurrency
+
+    @property
+    def _usual_limits(self) -> Plan | Defaults:
+        return self.active.plan if self.active else self.catalog.defaults
 
     @property
     def wallet(self) -> Wallet:
@@ -132,12 +138,38 @@ class Standing:
             return None
         return self._quota(CounterId("key", key.id, month_end(self.minute)), key.name, key.monthly_cap_nanos)
 
-    def caps(self, key: Key) -> tuple[Quota, ...]:
-        """The exact limits on what this key spends, whoever pays."""
-        return tuple(filter(None, (self.cap(key),)))
+    def budget(self, member: Member | None) -> Quota | None:
+        if member is None or member.monthly_budget_nanos is None:
+            return None
+        counter = CounterId("member", member.id, month_end(self.minute))
+        return self._quota(counter, member.label, member.monthly_budget_nanos)
 
-    def rate(self, subject: str) -> Quota:
-        return self._quota(CounterId("rate", subject, self.minute + 1), subject, self.rpm)
+    def caps(self, key: Key, member: Member | None) -> tuple[Quota, ...]:
+        """The exact limits on what this key spends, whoever pays. `member` is the one whose key it is."""
+        return tuple(filter(None, (self.cap(key), self.budget(member))))
+
+    def rates(self, key: Key, subject: str) -> tuple[Quota, ...]:
+        """The account's rate, and the key's if it has one. `subject` says which requests are counted."""
+        ends = self.minute + 1
+        of_account = self._quota(CounterId("rate", subject, ends), "account", self.rpm)
+        if key.rpm is None:
+            return (of_account,)
+        return of_account, self._quota(CounterId("rate", f"{subject}:{key.id}", ends), "key", key.rpm)
+
+    def key_slots(self, key: Key) -> tuple[Quota, Quota] | None:
+        """The key's running requests that began this month, and those that began last month.
+
+        Last month's keep the slots that they have, and this month's may have the rest.
+        """
+        if key.concurrency is None:
+            return None
+        this_month = CounterId("running", key.id, month_end(self.minute))
+        last_month = CounterId("running", key.id, month_start(self.minute))
+        earlier = self.account.committed(last_month)
+        return (
+            self._quota(this_month, key.name, key.concurrency - earlier),
+            self._quota(last_month, key.name, earlier),
+        )
 
     def _window(self, window: Window, start: int) -> Quota:
         ends = (

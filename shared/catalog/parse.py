@@ -61,7 +61,15 @@ def _broken_references(catalog: Catalog) -> Iterator[Mistake]:
         yield from ((("plans", name, *place), cause) for place, cause in _in_plan(catalog, plan))
 
 
+def _in_offer(catalog: Catalog, offer: Model | Plan) -> Iterator[Mistake]:
+    groups = catalog.price_groups
+    for index, name in enumerate(offer.offered_to or ()):
+        if name not in groups:
+            yield ("offered_to", index), f"there is no price group '{name}'{suggestion(name, groups)}"
+
+
 def _in_model(catalog: Catalog, model: Model) -> Iterator[Mistake]:
+    yield from _in_offer(catalog, model)
     unknown = {
         i: route.provider for i, route in enumerate(model.routes) if route.provider not in catalog.providers
     }
@@ -82,6 +90,7 @@ def _in_model(catalog: Catalog, model: Model) -> Iterator[Mistake]:
 
 
 def _in_plan(catalog: Catalog, plan: Plan) -> Iterator[Mistake]:
+    yield from _in_offer(catalog, plan)
     for index, alias in enumerate(plan.models):
         if alias not in catalog.models:
             yield ("models", index), f"there is no model '{alias}'{suggestion(alias, catalog.models)}"

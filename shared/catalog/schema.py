@@ -25,6 +25,7 @@ WindowType = Literal["session_5h", "weekly", "monthly"]
 Unit = Literal["usd", "requests"]
 Period = Literal["daily", "weekly", "monthly", "yearly"]
 
+MAX_CONCURRENCY = 200  # running requests are kept in the account's item, which must stay small
 TYPED = "typed"  # the validation context of a file that a person wrote
 
 _NAME = r"^[A-Za-z0-9][A-Za-z0-9._:/@+\[\]-]*$"
@@ -77,6 +78,7 @@ Limit = Annotated[Decimal, Field(gt=0, lt=10**9, decimal_places=9), _typed(read_
 Rate = Annotated[Decimal, Field(gt=0, lt=10**9, decimal_places=9), _typed(lambda text: read_amount(text)[0])]
 Factor = Annotated[Decimal, Field(gt=0, le=1000, decimal_places=4), _typed(read_usd)]
 Count = Annotated[int, Field(gt=0, le=10**9), _typed(read_count)]
+Concurrency = Annotated[int, Field(gt=0, le=MAX_CONCURRENCY), _typed(read_count)]
 Name = Annotated[str, Field(pattern=_NAME, max_length=100)]
 Url = Annotated[str, Field(pattern=_URL), _typed(_base_url)]
 Link = Annotated[str, Field(pattern=_LINK)]
@@ -149,6 +151,7 @@ class Model(Section):
     capabilities: tuple[Capability, ...] = ()
     price: Price
     routes: tuple[Route, ...] = Field(min_length=1)
+    offered_to: tuple[Name, ...] | None = Field(None, min_length=1)  # price groups; left out, everyone
     bridge_responses: bool = False
     cache_breakpoints: bool = False
 
@@ -171,9 +174,22 @@ class Plan(Section):
     period: Period = "monthly"
     price: Usd | None = None  # USD per period, for reports: the operator collects it
     rpm: Count = 60
+    concurrency: Concurrency = 10
     models: tuple[Name, ...]
     windows: tuple[Window, ...] = ()
     model_limits: dict[Name, Limit] = {}  # USD per period
+    offered_to: tuple[Name, ...] | None = Field(None, min_length=1)  # price groups; left out, everyone
+
+
+class Defaults(Section):
+    """The limits of an account that has no plan and no limits of its own."""
+
+    rpm: Count = 60
+    concurrency: Concurrency = 3
+
+
+class PriceGroup(Section):
+    factor: Factor = Decimal(1)  # multiplies every price of every model and plan
 
 
 class Links(Section):
@@ -198,6 +214,8 @@ class Catalog(Section):
     site: Site = Field(default_factory=Site)
     links: Links = Field(default_factory=Links)
     sign_up: bool = False  # whether anyone with an email address can open an account
+    defaults: Defaults = Field(default_factory=Defaults)
+    price_groups: dict[Name, PriceGroup] = {}
     providers: dict[Name, Provider] = {}
     models: dict[Name, Model] = {}
     plans: dict[Name, Plan] = {}
@@ -216,6 +234,11 @@ class Catalog(Section):
             "embeddings" in (formats := self.speaks(route)) and (len(formats) == 1 or "embed" in route.model)
             for route in model.routes
         )
+
+    @cached_property
+    def group_views(self) -> dict[tuple[str | None, str | None], "Catalog"]:
+        """Where `price_groups.catalog_for` keeps its results, for as long as this catalog is in use."""
+        return {}
 
     @cached_property
     def active_models(self) -> dict[str, Model]:

@@ -10,15 +10,19 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from shared.billing.account import Account, Hold, Key
-from shared.billing.admission import Approval, check_access, check_model, check_rate, decide
+from shared.billing.admission import Approval, check_access, check_model, check_rates, decide
 from shared.billing.ledger import Entry, Outcome
-from shared.billing.pricing import Estimate, cost_nanos
+from shared.billing.member import Member
+from shared.billing.pricing import Estimate, applied_rates, charge_nanos, cost_nanos
+from shared.billing.refusals import model_not_found
 from shared.billing.standing import Standing
+from shared.catalog.price_groups import is_offered
 from shared.catalog.schema import Catalog, Price
 from shared.errors import GatewayError
 from shared.store.accounts import Accounts
 from shared.store.holds import Holds, StaleSnapshot
 from shared.store.keys import SECRET_PREFIX, Keys, digest_of
+from shared.store.members import Members
 from shared.store.table import StoreBusy, StoreUnavailable, Table
 
 T = TypeVar("T")
@@ -33,6 +37,7 @@ class Caller:
     key: Key
     digest: str  # of the secret that was presented
     revision: int  # the account's, read before the key was
+    member: Member | None = None  # whose key it is; None for the account's primary owner
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +52,7 @@ class Admission:
     def entry(self, outcome: Outcome, provider_cost: Price | None = None) -> Entry:
         """The request is priced by the catalog that held it."""
         standing, usage = self.approval.standing, outcome.usage
+        rates = applied_rates(standing.catalog.models[self.alias].price, usage) if usage else None
         return Entry(
             self.request_id,
             self.key.account_id,
@@ -55,9 +61,13 @@ class Admission:
             key_id=self.key.id,
             model=self.alias,
             plan=standing.active.subscription.plan if standing.active and not self.hold.from_wallet else None,
-            charge_nanos=cost_nanos(standing.catalog.models[self.alias].price, usage) if usage else 0,
+            charge_nanos=charge_nanos(rates, usage) if rates and usage else 0,
             provider_cost_nanos=cost_nanos(provider_cost, usage) if provider_cost and usage else None,
             sequence=self.sequence,
+            member_id=self.key.member_id,
+            project=self.key.project,
+            price_group=standing.account.terms.price_group,
+            rates=rates,
         )
 
 
@@ -73,6 +83,7 @@ class Billing:
         self._on_abandoned = on_abandoned
         self._accounts = Accounts(table)
         self._keys = Keys(table)
+        self._members = Members(table)
         self._holds = Holds(table)
         self._callers: dict[str, Caller] = {}  # by digest
         self._snapshots: dict[str, Account] = {}  # by account
@@ -106,21 +117,31 @@ class Billing:
         """Refuses a caller without access, so that a dead key is told so before its body is judged."""
         return self._act(caller.key.account_id, lambda account: self._authorized(caller, account))
 
-    def read_standing(self, caller: Caller, catalog: Catalog) -> tuple[Key, Standing]:
+    def read_standing(self, caller: Caller, catalog: Catalog) -> tuple[Caller, Standing]:
         """The account as it is now. This skips the cache, as no write follows that would find it out."""
 
-        def view(account: Account) -> tuple[Key, Standing]:
-            return self._authorized(caller, account).key, Standing(account, catalog, self._clock())
+        def view(account: Account) -> tuple[Caller, Standing]:
+            return self._authorized(caller, account), Standing(account, catalog, self._clock())
 
         return self._act_on_fresh(self._read(caller.key.account_id), view)
+
+    def check_offered(self, caller: Caller, catalog: Catalog, alias: str) -> None:
+        """Refuses a model that is not offered to the caller's account, before anything else can reveal it."""
+
+        def check(account: Account) -> None:
+            if not is_offered(catalog.models[alias], account.terms.price_group):
+                raise model_not_found(alias)
+
+        self._act(caller.key.account_id, check)
 
     def count(self, caller: Caller, catalog: Catalog, alias: str) -> None:
         """Admits a free request, against a counter of its own."""
 
         def write(account: Account) -> None:
-            check_model(self._authorized(caller, account).key, alias)
+            key = self._authorized(caller, account).key
             standing = Standing(account, catalog, self._clock())
-            self._remember(self._holds.count(standing, check_rate(standing, "free")))
+            check_model(standing, key, alias)
+            self._remember(self._holds.count(standing, check_rates(standing, key, "free")))
 
         self._act(caller.key.account_id, write)
 
@@ -133,21 +154,23 @@ class Billing:
         estimate: Estimate,
         deadline: float,
     ) -> Admission:
-        sent: list[Approval] = []  # by attempt
+        sent: list[tuple[Key, Approval]] = []  # by attempt
 
-        def send(approval: Approval) -> Account:
+        def send(key: Key, approval: Approval) -> Account:
             hold = approval.hold(attempt=len(sent), expires_at=int(deadline) + HOLD_GRACE_S)
-            sent.append(approval)
+            sent.append((key, approval))
             return self._remember(self._holds.place(request_id, hold, approval))
 
         def write(account: Account) -> Admission:
             # The hold is there already if an earlier send landed and its reply was lost.
             if request_id not in account.holds:
-                key = self._authorized(caller, account).key
-                approval = decide(Standing(account, catalog, self._clock()), key, alias, estimate)
-                account = self._table.retrying(lambda: send(approval))
+                current = self._authorized(caller, account)
+                standing = Standing(account, catalog, self._clock())
+                decided = decide(standing, current.key, alias, estimate, current.member)
+                account = self._table.retrying(lambda: send(current.key, decided))
             hold = account.holds[request_id]
-            return Admission(request_id, caller.key, alias, sent[hold.attempt], hold, account.sequence)
+            key, approval = sent[hold.attempt]
+            return Admission(request_id, key, alias, approval, hold, account.sequence)
 
         try:
             return self._act(caller.key.account_id, write)
@@ -203,7 +226,8 @@ class Billing:
         key = self._keys.get(account.id, key_id)
         if key is None:
             raise GatewayError("invalid_api_key", "This API key no longer exists.")
-        return _keep(self._callers, digest, Caller(key, digest, account.revision))
+        member = self._members.get(account.id, key.member_id) if key.member_id else None
+        return _keep(self._callers, digest, Caller(key, digest, account.revision, member))
 
     def _read(self, account_id: str) -> Account:
         return self._remember(self._accounts.read(account_id))

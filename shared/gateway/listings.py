@@ -4,11 +4,12 @@ from decimal import Decimal
 
 import msgspec
 
-from shared.billing.account import Key
 from shared.billing.money import to_usd
 from shared.billing.periods import iso
 from shared.billing.standing import Quota, Standing
+from shared.catalog.price_groups import catalog_for
 from shared.catalog.schema import Catalog, Model, Window
+from shared.gateway.billing import Caller
 from shared.gateway.context import RequestContext
 from shared.gateway.gateway import Gateway
 from shared.gateway.routes import routes_for
@@ -30,10 +31,12 @@ class Listings:
         self._gateway = gateway
 
     async def models(self, context: RequestContext) -> None:
-        key, standing = await self._look(context)
+        caller, standing = await self._look(context)
         catalog = standing.catalog
         models = {
-            alias: model for alias, model in catalog.active_models.items() if standing.can_call(key, alias)
+            alias: model
+            for alias, model in catalog.active_models.items()
+            if standing.can_call(caller.key, alias)
         }
         listing = (
             _anthropic_list(models) if context.incoming.speaks_anthropic else _openai_list(catalog, models)
@@ -44,10 +47,10 @@ class Listings:
         await context.response.end(_encode(_usage(*await self._look(context))))
 
     async def prices(self, context: RequestContext) -> None:
-        catalog = await self._gateway.catalog()
+        catalog = catalog_for(await self._gateway.catalog(), group=None)
         await context.response.end(_encode({"models": [_priced(*each) for each in catalog.models.items()]}))
 
-    async def _look(self, context: RequestContext) -> tuple[Key, Standing]:
+    async def _look(self, context: RequestContext) -> tuple[Caller, Standing]:
         gateway = self._gateway
         caller = await gateway.authenticate(context)
         return await gateway.in_thread(gateway.billing.read_standing, caller, await gateway.catalog())
@@ -115,8 +118,9 @@ def _priced(alias: str, model: Model) -> Json:
     }
 
 
-def _usage(key: Key, standing: Standing) -> Json:
-    account, active, cap = standing.account, standing.active, standing.cap(key)
+def _usage(caller: Caller, standing: Standing) -> Json:
+    key, account, active = caller.key, standing.account, standing.active
+    cap, budget = standing.cap(key), standing.budget(caller.member)
     plan = active and {
         "name": active.plan.name,
         "tier": active.tier,
@@ -131,7 +135,12 @@ def _usage(key: Key, standing: Standing) -> Json:
             "allowedModels": key.allowed_models,
             "spentThisMonthUsd": cap and to_usd(cap.used),
         },
-        "limits": {"requestsPerMinute": standing.rpm, "concurrency": standing.concurrency},
+        "member": budget
+        and {"monthlyBudgetUsd": to_usd(budget.limit), "spentThisMonthUsd": to_usd(budget.used)},
+        "limits": {
+            "requestsPerMinute": min(standing.rpm, key.rpm or standing.rpm),
+            "concurrency": min(standing.concurrency, key.concurrency or standing.concurrency),
+        },
     }
 
 

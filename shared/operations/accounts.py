@@ -4,21 +4,25 @@ from typing import TypedDict, Unpack
 
 from msgspec.structs import replace
 
-from shared.billing.account import MAX_CONCURRENCY, Account, AccountTerms
+from shared.billing.account import Account, AccountTerms
 from shared.billing.ids import new_account_id
 from shared.operations.actor import Actor
-from shared.operations.errors import Conflict, Invalid
+from shared.operations.errors import Conflict
 from shared.operations.plans import extended
 from shared.operations.sign_in import end_all_sessions
-from shared.operations.typed import parse_email, parse_reference, parse_text
+from shared.operations.typed import (
+    check_request_limits,
+    parse_choice,
+    parse_email,
+    parse_reference,
+    parse_text,
+)
 from shared.store.accounts import AccountChange, Accounts, NoSuchAccount
 from shared.store.directory import Directory, Opening
 
-MAX_RPM = 1_000_000
-
 
 class Changes(TypedDict, total=False):
-    """None returns a limit to its default, and removes an email address."""
+    """None returns a limit to its default, and removes an email address or a price group."""
 
     name: str
     email: str | None
@@ -26,6 +30,7 @@ class Changes(TypedDict, total=False):
     concurrency: int | None
     suspended: bool
     overflow: bool
+    price_group: str | None
 
 
 def create_account(
@@ -36,11 +41,14 @@ def create_account(
     plan: str | None = None,
     rpm: int | None = None,
     concurrency: int | None = None,
+    price_group: str | None = None,
     reference: str | None = None,
 ) -> Account:
     """`plan` is granted for one period. With a `reference`, a repeat returns the account made first."""
     accounts, directory = Accounts(actor.table), Directory(actor.table)
-    given = _checked(Changes(name=name, email=email, rpm=rpm, concurrency=concurrency))
+    given = _checked(
+        actor, Changes(name=name, email=email, rpm=rpm, concurrency=concurrency, price_group=price_group)
+    )
     account = Account(new_account_id(), replace(AccountTerms(name, actor.now()), **given))
     terms = account.terms
     writes = actor.record("account.create", account.id, **given, plan=plan)
@@ -64,8 +72,7 @@ def create_account(
 
 def update_account(actor: Actor, account_id: str, **changes: Unpack[Changes]) -> None:
     """Takes effect on the account's next request."""
-    changes = _checked(changes)
-    record = actor.record("account.update", account_id, **changes)
+    changes = _checked(actor, changes)
     accounts = Accounts(actor.table)
     if "email" in changes and changes["email"] != accounts.read(account_id).terms.email:
         end_all_sessions(actor.deployment, account_id)  # or a return to the old address would revive them
@@ -74,6 +81,8 @@ def update_account(actor: Actor, account_id: str, **changes: Unpack[Changes]) ->
         terms = replace(account.terms, **changes)
         if terms == account.terms:
             return None
+        old = {name: getattr(account.terms, name) for name in changes}
+        record = actor.record_change("account.update", account_id, old, changes)
         return AccountChange(
             terms, writes=[*Directory(actor.table).writes(account_id, account.terms, terms), *record]
         )
@@ -81,17 +90,13 @@ def update_account(actor: Actor, account_id: str, **changes: Unpack[Changes]) ->
     accounts.amend(account_id, change)
 
 
-def _checked(changes: Changes) -> Changes:
+def _checked(actor: Actor, changes: Changes) -> Changes:
     checked = changes.copy()
     if "name" in changes:
         checked["name"] = parse_text(changes["name"], "name")
     if (email := changes.get("email")) is not None:
         checked["email"] = parse_email(email)
-    limits = {
-        "rpm": (changes.get("rpm"), MAX_RPM),
-        "concurrency": (changes.get("concurrency"), MAX_CONCURRENCY),
-    }
-    for field, (limit, most) in limits.items():
-        if limit is not None and not 1 <= limit <= most:
-            raise Invalid(f"An account's {field} must be from 1 to {most:,}.", field)
+    if (group := changes.get("price_group")) is not None:
+        parse_choice(group, actor.deployment.catalogs.read().price_groups, "price group", "price_group")
+    check_request_limits(changes.get("rpm"), changes.get("concurrency"), "An account's")
     return checked

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from shared.billing.member import Member
@@ -38,4 +39,18 @@ class Actor:
         member_id = self.member.id if self.member else None
         return Actions(self.table).writes(
             Action(action_id, self.now(), name, action, account_id, details, member_id)
+        )
+
+    def record_change(
+        self,
+        action: str,
+        account_id: str,
+        old: Mapping[str, object],
+        new: Mapping[str, object],
+        **details: object,
+    ) -> list[Item]:
+        """Records the new value of each setting that differs, and under `before` the old ones."""
+        changed = {name: value for name, value in new.items() if value != old[name]}
+        return self.record(
+            action, account_id, **details, **changed, before={name: old[name] for name in changed}
         )

@@ -23,6 +23,8 @@ _COUNTER_LABELS = {
     "requests": "{} window",
     "model": "allowance for {}",
     "key": "spend of {}",
+    "member": "spend of {}",
+    "running": "running requests of {}",
 }
 
 
@@ -79,15 +81,16 @@ def audit(table: Table, account_id: str, on_entry: Callable[[], object] = lambda
             balance_nanos += credit.nanos
     for entry in ledger.entries(account_id):
         on_entry()
-        if _applied(entry, account):
+        if is_applied(entry, account):
             requests += 1
             balance_nanos -= entry.wallet_nanos
-            used.update({it: count for it, count in entry.counts().items() if _kept(it, account)})
+            counts = entry.counts(account.counters)
+            used.update({it: count for it, count in counts.items() if _kept(it, account)})
     compared = _comparisons(account, balance_nanos, used)
     return Audit(account, requests, credits, tuple(pair for pair in compared if pair.ledger != pair.account))
 
 
-def _applied(entry: Entry, account: Account) -> bool:
+def is_applied(entry: Entry, account: Account) -> bool:
     """Whether the snapshot includes this entry's charge."""
     if entry.revision is not None:
         return entry.revision <= account.revision

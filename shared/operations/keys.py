@@ -1,16 +1,22 @@
-"""Creating, rotating and revoking API keys. Each raises the account's revision, so it holds at once."""
+"""Creating, editing, rotating and revoking API keys.
 
-from collections.abc import Sequence
-from typing import NamedTuple
+Each change raises the account's revision, so it holds from the next request. A member who is not an owner
+finds only their own keys here.
+"""
+
+from typing import NamedTuple, Unpack
 
 from msgspec.structs import replace
 
-from shared.billing.account import MAX_CAPPED_KEYS, Account, Key
+from shared.billing.account import MAX_LIMITED_KEYS, Account, Key
 from shared.billing.ids import new_key_id
+from shared.billing.member import PRIMARY_OWNER_ID
 from shared.billing.periods import iso, month_end
 from shared.operations.actor import Actor
-from shared.operations.errors import Conflict, Invalid, NotFound
-from shared.operations.typed import parse_choice, parse_text
+from shared.operations.errors import Conflict, NotFound
+from shared.operations.key_settings import KeyChanges, KeySettings, checked_changes, recorded_settings
+from shared.operations.members import read_member
+from shared.operations.spend import amend_limit
 from shared.store.accounts import AccountChange, Accounts
 from shared.store.keys import Keys, digest_of, hint_of, new_secret
 
@@ -26,45 +32,69 @@ class IssuedKey(NamedTuple):
 
 def list_keys(actor: Actor, account_id: str) -> list[Key]:
     """Newest first, revoked ones too."""
-    return sorted(Keys(actor.table).of_account(account_id), key=lambda key: key.created_at, reverse=True)
+    return [key for key in _all_keys(actor, account_id) if actor.sees(key.member_id)]
+
+
+def read_key(actor: Actor, account_id: str, key_id: str) -> Key:
+    plausible = key_id.startswith("key_") and len(key_id) < 100
+    key = Keys(actor.table).get(account_id, key_id) if plausible else None
+    if key is None or not actor.sees(key.member_id):
+        raise NotFound("This account has no key with that id.")
+    return key
 
 
 def create_key(
-    actor: Actor,
-    account_id: str,
-    name: str,
-    *,
-    monthly_cap_nanos: int | None = None,
-    allowed_models: Sequence[str] | None = None,
-    expires_at: float | None = None,
+    actor: Actor, account_id: str, name: str, *, member_id: str | None = None, **settings: Unpack[KeySettings]
 ) -> IssuedKey:
-    now, secret = actor.now(), new_secret()
-    # An operator who brings keys over from another system may have expired ones among them.
-    if expires_at is not None and expires_at <= now and actor.operator is None:
-        raise Invalid(f"The expiry, {iso(expires_at)}, has already passed.", "expires_at")
+    """The key is the acting member's. An operator or an owner may give it to another with `member_id`."""
+    if member_id is None:
+        member_id = actor.member.id if actor.member else PRIMARY_OWNER_ID
+    if not actor.sees(member_id):
+        raise NotFound("This account has no member with that id.")
+    accounts, keys, secret = Accounts(actor.table), Keys(actor.table), new_secret()
     key = Key(
-        new_key_id(),
-        account_id,
-        parse_text(name, "name"),
-        digest_of(secret),
-        hint_of(secret),
-        now,
-        monthly_cap_nanos=monthly_cap_nanos,
-        allowed_models=None if allowed_models is None else _known_models(actor, allowed_models),
-        expires_at=expires_at,
+        new_key_id(), account_id, "", digest_of(secret), hint_of(secret), actor.now(), member_id=member_id
     )
-    keys = Keys(actor.table)
-    record = actor.record("key.create", account_id, key_id=key.id, name=key.name)
+    key = replace(key, **checked_changes(actor, accounts.read(account_id), key, {"name": name, **settings}))
+    given = {name: value for name, value in recorded_settings(key).items() if value is not None}
+    record = actor.record("key.create", account_id, key_id=key.id, **given)
 
     def change(account: Account) -> AccountChange | None:
-        others = list_keys(actor, account_id)
+        others = _all_keys(actor, account_id)
         if any(other.id == key.id for other in others):
             return None
-        forgotten = [write for old in _make_room(account, others, key) for write in keys.removals(old)]
+        read_member(actor, account, key.member_id)  # refuses a member who has just been removed
+        _check_room(account, others, key, key.created_at)
+        forgotten = [
+            write for old in _to_forget(account, others, key.created_at) for write in keys.removals(old)
+        ]
         return AccountChange(writes=[*keys.writes(key), *forgotten, *record])
 
-    Accounts(actor.table).amend(account_id, change)
+    accounts.amend(account_id, change)
     return IssuedKey(key, secret)
+
+
+def update_key(actor: Actor, account_id: str, key_id: str, **changes: Unpack[KeyChanges]) -> Key:
+    """The secret stays the same. A new cap counts what the key has already spent this month."""
+
+    def change(account: Account) -> AccountChange | None:
+        old = read_key(actor, account_id, key_id)
+        new = replace(old, **checked_changes(actor, account, old, changes))
+        if new == old:
+            return None
+        if old.revoked_at is not None:
+            raise Conflict(f"The key '{old.name}' is revoked, so it cannot be changed. Create a new key.")
+        others = [key for key in _all_keys(actor, account_id) if key.id != key_id]
+        _check_room(account, others, new, actor.now())
+        settings = recorded_settings(old), recorded_settings(new)
+        record = actor.record_change("key.update", account_id, *settings, key_id=key_id)
+        return AccountChange(writes=[*Keys(actor.table).writes(new), *record])
+
+    if changes.get("monthly_cap_nanos") is None:
+        Accounts(actor.table).amend(account_id, change)
+    else:
+        amend_limit(actor, account_id, "key", key_id, change)
+    return read_key(actor, account_id, key_id)
 
 
 def rotate_key(actor: Actor, account_id: str, key_id: str) -> IssuedKey:
@@ -73,7 +103,7 @@ def rotate_key(actor: Actor, account_id: str, key_id: str) -> IssuedKey:
     record = actor.record("key.rotate", account_id, key_id=key_id)
 
     def change(_: Account) -> AccountChange | None:
-        key = _read(actor, account_id, key_id)
+        key = read_key(actor, account_id, key_id)
         if key.digest == digest_of(secret):
             return None
         if not key.works(actor.now()):
@@ -82,14 +112,14 @@ def rotate_key(actor: Actor, account_id: str, key_id: str) -> IssuedKey:
         return AccountChange(writes=[*Keys(actor.table).writes(rotated), *record])
 
     Accounts(actor.table).amend(account_id, change)
-    return IssuedKey(_read(actor, account_id, key_id), secret)
+    return IssuedKey(read_key(actor, account_id, key_id), secret)
 
 
 def revoke_key(actor: Actor, account_id: str, key_id: str) -> Key:
     record = actor.record("key.revoke", account_id, key_id=key_id)
 
     def change(_: Account) -> AccountChange | None:
-        key = _read(actor, account_id, key_id)
+        key = read_key(actor, account_id, key_id)
         if key.revoked_at is not None:
             return None
         return AccountChange(
@@ -97,38 +127,29 @@ def revoke_key(actor: Actor, account_id: str, key_id: str) -> Key:
         )
 
     Accounts(actor.table).amend(account_id, change)
-    return _read(actor, account_id, key_id)
+    return read_key(actor, account_id, key_id)
 
 
-def _read(actor: Actor, account_id: str, key_id: str) -> Key:
-    plausible = key_id.startswith("key_") and len(key_id) < 100
-    key = Keys(actor.table).get(account_id, key_id) if plausible else None
-    if key is None:
-        raise NotFound("This account has no key with that id.")
-    return key
+def _all_keys(actor: Actor, account_id: str) -> list[Key]:
+    return sorted(Keys(actor.table).of_account(account_id), key=lambda key: key.created_at, reverse=True)
 
 
-def _known_models(actor: Actor, aliases: Sequence[str]) -> tuple[str, ...]:
-    if not aliases:
-        raise Invalid("Allow at least one model, or leave the list out to allow all.", "allowed_models")
-    models = actor.deployment.catalogs.read().models
-    return tuple(parse_choice(alias, models, "model", "allowed_models") for alias in dict.fromkeys(aliases))
-
-
-def _make_room(account: Account, others: list[Key], new: Key) -> list[Key]:
-    """Refuses a key past the limits, or returns the dead keys to forget."""
-    now = new.created_at
-    working = [key for key in others if key.works(now)]
+def _check_room(account: Account, others: list[Key], key: Key, now: float) -> None:
+    """Refuses a key that the account cannot have beside the others."""
+    working = [other for other in others if other.works(now)]
     if len(working) >= MAX_KEYS:
         raise Conflict(f"An account can have {MAX_KEYS} keys. Revoke one first.")
     minute = account.current_minute(now)
-    counted = account.counted_keys(minute)
-    capped = counted | {key.id for key in working if key.monthly_cap_nanos is not None}
-    if new.monthly_cap_nanos is not None and len(capped) >= MAX_CAPPED_KEYS:
+    limited = account.counted_keys(minute) | {other.id for other in working if other.is_limited}
+    if key.is_limited and len(limited - {key.id}) >= MAX_LIMITED_KEYS:
         raise Conflict(
-            f"An account can have {MAX_CAPPED_KEYS} keys with a monthly cap. A revoked key that was used "
-            f"this month counts until {iso(month_end(minute) * 60)}.",
-            "monthly_spend_cap_usd",
+            f"An account can have {MAX_LIMITED_KEYS} keys with their own cap, rate or concurrency. A key "
+            f"that was used with one this month counts until {iso(month_end(minute) * 60)}, even if revoked.",
+            "monthly_spend_cap_usd" if key.monthly_cap_nanos is not None else None,
         )
-    dead = [key for key in others if not key.works(now) and key.id not in counted]
+
+
+def _to_forget(account: Account, keys: list[Key], now: float) -> list[Key]:
+    counted = account.counted_keys(account.current_minute(now))
+    dead = [key for key in keys if not key.works(now) and key.id not in counted]
     return dead[MAX_DEAD_KEYS:][-_MAX_FORGOTTEN_AT_ONCE:]

@@ -12,13 +12,14 @@ from datetime import UTC, date, datetime
 from itertools import chain, islice
 from typing import Literal, NamedTuple
 
+from shared.billing.daily_totals import AMOUNTS, DailyTotal
 from shared.operations.actor import Actor
 from shared.operations.errors import Invalid
 from shared.store.accounts import Accounts
 from shared.store.directory import Directory
 from shared.store.grants import PlanGrants
 from shared.store.keys import Keys
-from shared.store.totals import AMOUNTS, DailyTotal, Totals
+from shared.store.totals import Totals
 
 Dimension = Literal["account", "key", "model", "provider", "plan", "day"]
 Labels = dict[Dimension, str]

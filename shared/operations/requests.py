@@ -54,7 +54,11 @@ def recount(actor: Actor, span: Span) -> tuple[int, int, str | None]:
     """Offers some entries to the daily totals: how many requests, how many were new, and where to go on."""
     requests = list(islice(_by_request(Ledger(actor.table), span, _RECOUNTED_AT_ONCE), _RECOUNTED_AT_ONCE))
     added = Totals(actor.table).add(entry for entries in requests for entry in entries)
-    return len(requests), added, requests[-1][0].request_id if len(requests) == _RECOUNTED_AT_ONCE else None
+    return (
+        len(requests),
+        len(added),
+        requests[-1][0].request_id if len(requests) == _RECOUNTED_AT_ONCE else None,
+    )
 
 
 def replay_request(actor: Actor, request_id: str, entry: Entry) -> Entry:

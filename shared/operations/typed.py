@@ -8,10 +8,13 @@ from decimal import Decimal
 
 from shared.billing.money import to_nanos
 from shared.catalog.numbers import read_amount
+from shared.catalog.schema import MAX_CONCURRENCY
 from shared.catalog.suggestions import suggestion
 from shared.operations.errors import Invalid
 
 MAX_AMOUNT = 10**9
+MAX_RPM = 1_000_000
+_BLANK_GLYPHS = "\u115f\u1160\u2800\u3164\uffa0"  # Hangul fillers and the empty Braille cell
 _DAY_S = 24 * 3600
 _LAST_MOMENT = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC).timestamp()
 _LEDGER_END = datetime(2500, 1, 1, tzinfo=UTC).timestamp()  # a request's id has no room for much later
@@ -72,13 +75,24 @@ def parse_period(since: str | None, until: str | None) -> tuple[float, float | N
 def parse_text(typed: str, field: str, max_length: int = 100) -> str:
     """One line that is not blank."""
     text = typed.strip()
-    if not text:
+    if all(_is_invisible(character) for character in text):
         raise Invalid(f"The {field} is empty.", field)
     if len(text) > max_length:
         raise Invalid(f"The {field} has {len(text):,} characters; the limit is {max_length}.", field)
     if any(unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") for character in text):
         raise Invalid(f"The {field} must be one line, with no control characters.", field)
     return text
+
+
+def _is_invisible(character: str) -> bool:
+    """Spaces, zero-width and combining marks, and the few letters and symbols that are drawn as nothing."""
+    return unicodedata.category(character) in ("Zs", "Cf", "Mn") or character in _BLANK_GLYPHS
+
+
+def check_request_limits(rpm: int | None, concurrency: int | None, whose: str) -> None:
+    for field, limit, most in (("rpm", rpm, MAX_RPM), ("concurrency", concurrency, MAX_CONCURRENCY)):
+        if limit is not None and not 1 <= limit <= most:
+            raise Invalid(f"{whose} {field} must be from 1 to {most:,}.", field)
 
 
 def parse_reference(typed: str) -> str:

@@ -6,18 +6,20 @@
 4. Whoever sees it abandoned ends it with a free entry, unless a real one is there already.
 """
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
+from functools import partial
 
 from msgspec.structs import replace
 
 from shared.billing.account import Account, Hold
 from shared.billing.admission import Approval, Condition
+from shared.billing.counters import CounterId
 from shared.billing.ledger import ABANDONED, Entry
 from shared.billing.standing import Quota, Standing, Wallet
 from shared.store.accounts import AccountChange, Accounts, account_from
 from shared.store.documents import text
 from shared.store.ledger import Ledger
-from shared.store.table import ConditionFailed, Item, Table
+from shared.store.table import ConditionFailed, Item, StoreBusy, Table
 from shared.store.update import AccountUpdate
 
 _MAX_PRUNED = 20  # an expression is at most 4 KB
@@ -67,9 +69,9 @@ class Holds:
             update.count(counter, amount)
         return self._send(standing.account.id, update)
 
-    def count(self, standing: Standing, rate: Quota) -> Account:
+    def count(self, standing: Standing, rates: tuple[Quota, ...]) -> Account:
         """Counts a request that holds nothing. After a lost reply it may count twice, which is safe."""
-        update = _counted(standing, (rate,))
+        update = _counted(standing, rates)
         return self._table.retrying(lambda: self._send(standing.account.id, update))
 
     def settle(self, entry: Entry) -> Account:
@@ -100,7 +102,8 @@ class Holds:
             if recorded.hold != entry.hold:
                 raise NeverHeld(entry.request_id)
             late = self._ledger.late_write(replace(entry, revision=account.revision + 1))
-            return AccountChange(wallet_nanos=-entry.wallet_nanos, counts=entry.counts(), writes=[late])
+            counts = entry.counts(account.counters)
+            return AccountChange(wallet_nanos=-entry.wallet_nanos, counts=counts, writes=[late])
 
         held = self._accounts.read(entry.account_id).holds.get(entry.request_id)
         if held == entry.hold:
@@ -116,18 +119,16 @@ class Holds:
         charged = (
             entry if entry.hold == hold else replace(entry, hold=hold, outcome=ABANDONED, charge_nanos=0)
         )
-        update = AccountUpdate(entry.account_id)
-        update.require("same hold", f"{update.path('holds', entry.request_id)} = {update.value(text(hold))}")
-        update.remove("holds", entry.request_id)
-        update.add("balance_nanos", -charged.wallet_nanos)
-        update.add("free_nanos", hold.wallet_nanos - charged.wallet_nanos)
-        claims = hold.claims()
-        for counter, amount in charged.counts().items():
-            update.count(counter, amount - claims[counter])
-        try:
-            return self._table.retrying(lambda: self._send(entry.account_id, update))
-        except StaleSnapshot as already_ended:
-            return already_ended.account
+        # If the key or its member was given a limit while the request ran, the first try finds a new counter.
+        counters: Container[CounterId] = ()
+        for _ in range(len(charged.unclaimed_counters()) + 1):
+            try:
+                return self._table.retrying(partial(self._send, entry.account_id, _ending(charged, counters)))
+            except StaleSnapshot as stale:
+                if stale.account.holds.get(entry.request_id) != hold:
+                    return stale.account  # it has been ended already
+                counters = stale.account.counters
+        raise StoreBusy("The account kept changing.")
 
     def _send(self, account_id: str, update: AccountUpdate) -> Account:
         try:
@@ -157,6 +158,22 @@ def _counted(standing: Standing, rates: tuple[Quota, ...]) -> AccountUpdate:
         update.count(rate.counter, 1)
     for counter in account.spent_counters(standing.minute)[:_MAX_PRUNED]:
         update.remove("counters", str(counter))
+    return update
+
+
+def _ending(entry: Entry, counters: Container[CounterId]) -> AccountUpdate:
+    """Removes the entry's hold and applies its charge. The account is known to have these `counters`."""
+    hold, update = entry.hold, AccountUpdate(entry.account_id)
+    update.require("same hold", f"{update.path('holds', entry.request_id)} = {update.value(text(hold))}")
+    for counter in entry.unclaimed_counters():
+        if counter not in counters:
+            update.require("no new limit", f"attribute_not_exists({update.path('counters', str(counter))})")
+    update.remove("holds", entry.request_id)
+    update.add("balance_nanos", -entry.wallet_nanos)
+    update.add("free_nanos", hold.wallet_nanos - entry.wallet_nanos)
+    claims = hold.claims()
+    for counter, amount in entry.counts(counters).items():
+        update.count(counter, amount - claims.get(counter, 0))
     return update
 
 

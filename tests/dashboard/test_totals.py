@@ -9,13 +9,14 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from functions import totals as totals_function
+from shared.billing.daily_totals import DailyTotal
 from shared.billing.ledger import ABANDONED, Entry
 from shared.billing.pricing import Usage
 from shared.operations.accounts import create_account
 from shared.operations.actor import Actor
 from shared.operations.batches import AccountsFailed
 from shared.store.table import StoreUnavailable, Table
-from shared.store.totals import DailyTotal, Totals
+from shared.store.totals import Totals
 from tests.dashboard.support import ledger_item, make_entry
 from tests.support.store import InspectableStore
 from tokens_cli.dev.totals_feed import TotalsFeed
@@ -58,7 +59,7 @@ def test_days_keys_models_providers_plans_and_accounts_are_kept_apart(table):
 def test_entries_count_once_however_batches_are_cut_repeated_or_ordered(batches):
     entries = [make_entry(ACCOUNT, NOON + n // 2 * 25, nanos=2**n, model=f"m{n % 2}") for n in range(12)]
     store = InspectableStore()
-    added = sum(Totals(store.table()).add(entries[n] for n in batch) for batch in batches)
+    added = sum(len(Totals(store.table()).add(entries[n] for n in batch)) for batch in batches)
     delivered = {n for batch in batches for n in batch}
     assert added == len(delivered)
     assert sum(total.charge_nanos for total in read(store.table())) == sum(2**n for n in delivered)

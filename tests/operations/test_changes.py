@@ -184,7 +184,7 @@ def test_the_last_place_for_a_key_goes_to_one_of_two_rivals(monkeypatch, actor, 
 
 
 def test_a_revoked_capped_key_counts_while_its_counter_does(monkeypatch, actor, account_id, clock):
-    monkeypatch.setattr(keys, "MAX_CAPPED_KEYS", 1)
+    monkeypatch.setattr(keys, "MAX_LIMITED_KEYS", 1)
     key = keys.create_key(actor, account_id, "used", monthly_cap_nanos=100).key
     counter = CounterId("key", key.id, month_end(minute_of(clock())))
     Accounts(actor.table).amend(account_id, lambda _: AccountChange(counts={counter: 1}))

@@ -7,7 +7,8 @@ from itertools import chain, repeat
 import psutil
 import pytest
 
-from shared.billing.account import MAX_CAPPED_KEYS, MAX_CONCURRENCY
+from shared.billing.account import MAX_LIMITED_KEYS
+from shared.catalog.schema import MAX_CONCURRENCY
 from shared.operations.keys import MAX_KEYS
 from tests.processes.loops import chat, error_of
 from tests.support.answers import accepted, assert_untouched, events
@@ -88,11 +89,11 @@ def test_keys_and_concurrency_past_their_limits_are_refused(stack, customer):
         assert response.status_code in (400, 409), response.text
         return response.json()["error"]["message"]
 
-    for _ in range(MAX_CAPPED_KEYS):
+    for _ in range(MAX_LIMITED_KEYS):
         customer.another_key(cap_usd="1")
     capped = {"name": "One more", "monthly_spend_cap_usd": "1"}
-    assert str(MAX_CAPPED_KEYS) in message(stack.admin.post(f"{account}/keys", json=capped))
-    for _ in range(MAX_KEYS - MAX_CAPPED_KEYS - 1):
+    assert str(MAX_LIMITED_KEYS) in message(stack.admin.post(f"{account}/keys", json=capped))
+    for _ in range(MAX_KEYS - MAX_LIMITED_KEYS - 1):
         customer.another_key()
     assert str(MAX_KEYS) in message(stack.admin.post(f"{account}/keys", json={"name": "One more"}))
     accepted(stack.admin.patch(account, json={"concurrency": MAX_CONCURRENCY}))

@@ -57,7 +57,7 @@ def _one_revision_for_all_keys():
     def refreshing(billing, account):
         for digest, caller in billing._callers.items():
             if caller.key.account_id == account.id:
-                billing._callers[digest] = Caller(caller.key, digest, account.revision)
+                billing._callers[digest] = Caller(caller.key, digest, account.revision, caller.member)
         return remember(billing, account)
 
     return mock.patch.object(Billing, "_remember", refreshing)

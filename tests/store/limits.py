@@ -2,7 +2,8 @@
 
 import math
 
-from shared.billing.account import MAX_CAPPED_KEYS, MAX_CONCURRENCY
+from shared.billing.account import MAX_LIMITED_KEYS
+from shared.catalog.schema import MAX_CONCURRENCY
 from shared.store.table import Table
 from shared.store.update import ACCOUNT_PREFIX, ACCOUNT_SK
 from tests.billing.values import USD
@@ -54,7 +55,7 @@ class Crowded(Shop):
 def largest_hold():
     """The item and the update of a last slot's hold, with every counter there is and a month to prune."""
     windows = [(kind, unit) for kind in ("session_5h", "weekly", "monthly") for unit in ("usd", "requests")]
-    shop = Crowded(LONGEST_ALIAS, windows, MAX_CAPPED_KEYS)
+    shop = Crowded(LONGEST_ALIAS, windows, MAX_LIMITED_KEYS)
     shop.clock.set("2030-03-31T23:59:59Z")
     for _ in range(MAX_CONCURRENCY - 2):
         shop.admit(LONGEST_ALIAS)
@@ -82,8 +83,8 @@ if __name__ == "__main__":
     usual = [("session_5h", "usd"), ("weekly", "usd")]
     print(row("Wallet", [], 0))
     print(row("Plan with two windows and an allowance", usual, 0))
-    print(row(f"Wallet, {MAX_CAPPED_KEYS} capped keys in use", [], MAX_CAPPED_KEYS))
-    print(row(f"That plan, {MAX_CAPPED_KEYS} capped keys in use", usual, MAX_CAPPED_KEYS))
+    print(row(f"Wallet, {MAX_LIMITED_KEYS} capped keys in use", [], MAX_LIMITED_KEYS))
+    print(row(f"That plan, {MAX_LIMITED_KEYS} capped keys in use", usual, MAX_LIMITED_KEYS))
     item, request = largest_hold()
     expressions = {name: len(text) for name, text in request.items() if name.endswith("Expression")}
     print(f"At every limit: an item of {item_bytes(item) / 1024:.0f} KB, and in bytes {expressions}")

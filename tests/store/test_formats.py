@@ -43,7 +43,8 @@ def test_a_stored_account_goes_on_serving_from_where_it_was(table, stored):
     account = billing.settle(admission.entry(ANSWERED))
 
     session, week, allowance = admission.approval.payer.quotas
-    assert (session.used, week.used, allowance.used, admission.approval.caps[0].used) == (
+    cap = admission.approval.standing.cap(admission.key)
+    assert (session.used, week.used, allowance.used, cap.used) == (
         SERVED,
         1,
         SERVED,
@@ -71,7 +72,7 @@ def test_a_stored_ledger_reads_the_same(table, stored):
 def test_stored_totals_read_the_same_and_count_nothing_again(table, stored):
     days = Totals(table).between(stored.account_id, date(2030, 3, 13), date(2030, 3, 13))
     assert {total.model: total.charge_nanos for total in days} == {"other": CHARGE, "planned": SERVED}
-    assert Totals(table).add(Ledger(table).entries(stored.account_id)) == 0
+    assert Totals(table).add(Ledger(table).entries(stored.account_id)) == []
     assert not SentAlerts(table).claim(stored.account_id, "low balance", None)
 
 

@@ -1,4 +1,5 @@
-from shared.billing.account import MAX_CAPPED_KEYS, MAX_CONCURRENCY
+from shared.billing.account import MAX_LIMITED_KEYS
+from shared.catalog.schema import MAX_CONCURRENCY
 from shared.store.ledger import Ledger
 from tests.simulation.expressions import MAX_BYTES
 from tests.store.limits import Crowded, item_bytes, largest_hold
@@ -13,7 +14,7 @@ def test_the_largest_hold_is_well_within_dynamodbs_limits():
 
 
 def test_the_item_shrinks_again_when_its_counters_end():
-    shop = Crowded("any", [], MAX_CAPPED_KEYS)
+    shop = Crowded("any", [], MAX_LIMITED_KEYS)
     shop.clock.advance(days=31)
     for _ in range(6):
         shop.serve("any")

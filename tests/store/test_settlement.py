@@ -166,7 +166,7 @@ def test_a_late_charge_for_another_hold_than_the_one_that_expired_is_refused(sho
     entry = shop.admit().entry(ANSWERED)
     expire(shop)
     with pytest.raises(NeverHeld):
-        Holds(shop.table).replay(replace(entry, hold=replace(entry.hold, counters=("mistyped",))))
+        Holds(shop.table).replay(replace(entry, hold=replace(entry.hold, counter_names=("key:mistyped:1",))))
     assert_at_rest(shop, 0)
 
 

@@ -1,0 +1,75 @@
+"""What can be set on an API key, and the checks on it."""
+
+from collections.abc import Sequence
+from typing import Any, TypedDict
+
+from shared.billing.account import Account, Key
+from shared.billing.money import usd_text
+from shared.billing.periods import iso
+from shared.catalog.price_groups import catalog_for
+from shared.operations.actor import Actor
+from shared.operations.errors import Invalid
+from shared.operations.typed import check_request_limits, parse_choice, parse_text
+
+MAX_PROJECT_LENGTH = 60
+
+
+class KeySettings(TypedDict, total=False):
+    """None means no limit, all models, no expiry or no project."""
+
+    monthly_cap_nanos: int | None
+    allowed_models: Sequence[str] | None
+    expires_at: float | None
+    rpm: int | None
+    concurrency: int | None
+    project: str | None
+
+
+class KeyChanges(KeySettings, total=False):
+    name: str
+
+
+def checked_changes(actor: Actor, account: Account, key: Key, changes: KeyChanges) -> dict[str, Any]:
+    """The changes as they are stored. The key may keep a past expiry, or a model that was withdrawn."""
+    checked: dict[str, Any] = dict(changes)
+    check_request_limits(changes.get("rpm"), changes.get("concurrency"), "A key's")
+    if "name" in changes:
+        checked["name"] = parse_text(changes["name"], "name")
+    if (project := changes.get("project")) is not None:
+        checked["project"] = parse_text(project, "project", MAX_PROJECT_LENGTH)
+    if (aliases := changes.get("allowed_models")) is not None:
+        checked["allowed_models"] = _known_models(actor, account, key, aliases)
+    expires_at = changes.get("expires_at")
+    # An operator who brings keys over from another system may have expired ones among them.
+    if (
+        expires_at not in (None, key.expires_at)
+        and actor.operator is None
+        and (expires_at or 0) <= actor.now()
+    ):
+        raise Invalid(f"The expiry, {iso(expires_at or 0)}, has already passed.", "expires_at")
+    return checked
+
+
+def recorded_settings(key: Key) -> dict[str, object]:
+    """The key's settings as the record of changes shows them."""
+    return {
+        "name": key.name,
+        "monthly_spend_cap_usd": None if key.monthly_cap_nanos is None else usd_text(key.monthly_cap_nanos),
+        "allowed_models": key.allowed_models,
+        "expires_at": None if key.expires_at is None else iso(key.expires_at),
+        "rpm": key.rpm,
+        "concurrency": key.concurrency,
+        "project": key.project,
+    }
+
+
+def _known_models(actor: Actor, account: Account, key: Key, aliases: Sequence[str]) -> tuple[str, ...]:
+    if not aliases:
+        raise Invalid("Allow at least one model, or leave the list out to allow all.", "allowed_models")
+    offered = catalog_for(actor.deployment.catalogs.read(), account.terms.price_group).models
+    return tuple(
+        alias
+        if alias in (key.allowed_models or ())
+        else parse_choice(alias, offered, "model", "allowed_models")
+        for alias in dict.fromkeys(aliases)
+    )

@@ -1,0 +1,118 @@
+"""What keys and members have spent this month, and how a limit that is set in mid-month comes to count it.
+
+Only keys and members with a limit have a counter in the account's item. The spend of the others is in the
+daily totals and the ledger.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Literal
+
+from shared.billing.account import Account
+from shared.billing.counters import CounterId
+from shared.billing.daily_totals import DailyTotal, day_of
+from shared.billing.ids import time_of
+from shared.billing.periods import month_end, month_start
+from shared.operations.actor import Actor
+from shared.operations.audit import is_applied
+from shared.store.accounts import AccountChange, Accounts
+from shared.store.ledger import Ledger
+from shared.store.table import Table
+from shared.store.totals import Totals
+
+Spender = Literal["key", "member"]
+
+_DAY_S = 24 * 3600
+_TOTALS_LAG_S = 3600  # far longer than a request may last and the totals usually take to count it
+
+
+@dataclass(frozen=True, slots=True)
+class MonthSpend:
+    """Nano-dollars by id. An id with no spend gives 0."""
+
+    by_key: Counter[str]
+    by_member: Counter[str]
+
+
+def month_spend(actor: Actor, account: Account) -> MonthSpend:
+    """Exact for keys and members with a limit. For the others it can be a minute behind."""
+    minute = account.current_minute(actor.now())
+    spend = MonthSpend(Counter(), Counter())
+    totals = Totals(actor.table).between(account.id, day_of(month_start(minute) * 60), day_of(minute * 60))
+    for total in totals:
+        spend.by_key[total.key_id] += total.charge_nanos
+        spend.by_member[total.member_id] += total.charge_nanos
+    for counter in account.counters:
+        if counter.kind in ("key", "member") and counter.ends == month_end(minute):
+            sums = spend.by_key if counter.kind == "key" else spend.by_member
+            sums[counter.subject] = account.used(counter)
+    return spend
+
+
+def amend_limit(
+    actor: Actor,
+    account_id: str,
+    spender: Spender,
+    spender_id: str,
+    change: Callable[[Account], AccountChange | None],
+) -> None:
+    """`Accounts.amend`, for a change that gives a key a cap or a member a budget.
+
+    The same write starts their counter at what they have spent this month. A request that ends after that
+    write adds itself to the counter. One that ended between our read and that write is in neither amount,
+    so on a busy account the counter is compared with the ledger once more.
+    """
+    accounts = Accounts(actor.table)
+    started_on: Account | None = None  # the snapshot that the counter's first amount was worked out from
+
+    def counter_of(account: Account) -> CounterId:
+        return CounterId(spender, spender_id, month_end(account.current_minute(actor.now())))
+
+    def start_counter(account: Account) -> AccountChange | None:
+        nonlocal started_on
+        changed, counter = change(account), counter_of(account)
+        if changed is None or counter in account.counters:
+            return changed
+        started_on = account
+        return replace(changed, counts={counter: _settled_nanos(actor.table, account, counter)})
+
+    def catch_up(account: Account) -> AccountChange | None:
+        if started_on and (account.sequence, account.holds) == (started_on.sequence, started_on.holds):
+            return None
+        counter = counter_of(account)
+        missed_nanos = _settled_nanos(actor.table, account, counter) - account.used(counter)
+        return AccountChange(counts={counter: missed_nanos}) if missed_nanos > 0 else None
+
+    accounts.amend(account_id, start_counter)
+    if started_on:
+        accounts.amend(account_id, catch_up)
+
+
+def _settled_nanos(table: Table, account: Account, counter: CounterId) -> int:
+    """The spend that this snapshot has applied. Whole days come from the totals, the rest from the ledger."""
+    starts = month_start(counter.ends - 1) * 60
+    split = _totals_whole_until(table, account, starts)
+    totals = Totals(table).between(account.id, day_of(starts), day_of(split) - timedelta(1))
+    earlier = sum(total.charge_nanos for total in totals if _spender_id(total, counter) == counter.subject)
+    # A request that arrived just before the month began may have been admitted in it.
+    entries = Ledger(table).entries(account.id, split if split > starts else starts - _TOTALS_LAG_S)
+    later = sum(entry.counts({counter}).get(counter, 0) for entry in entries if is_applied(entry, account))
+    return earlier + later
+
+
+def _totals_whole_until(table: Table, account: Account, month_starts: int) -> float:
+    """A midnight before which every request has been settled and counted, or else the month's start."""
+    latest = min([account.minute * 60 - _TOTALS_LAG_S, *map(time_of, account.holds)])
+    midnight = latest // _DAY_S * _DAY_S
+    if midnight <= month_starts:
+        return month_starts
+    entries = Ledger(table).entries(account.id, month_starts, midnight, newest_first=True, page_size=1)
+    last = next(entries, None)
+    # The totals follow the ledger in order, so if they have stalled they lack its last entry.
+    return midnight if last and Totals(table).has_counted(account.id, last.request_id) else month_starts
+
+
+def _spender_id(total: DailyTotal, counter: CounterId) -> str:
+    return total.key_id if counter.kind == "key" else total.member_id
