@@ -33,7 +33,7 @@ def _route(method: str, path: str, endpoint: Endpoint) -> Route:
 
 
 async def _refuse(context: RequestContext) -> None:
-    method, path = context.incoming.scope["method"], context.incoming.path
+    method, path = context.incoming.method, context.incoming.path
     if path.startswith("/v1/v1/"):
         advice = "Anthropic's SDKs add /v1 themselves, so take it off the base URL."
     elif not path.startswith("/v1/"):

@@ -13,11 +13,11 @@ from shared.billing.account import Account, Hold, Key
 from shared.billing.admission import Approval, check_access, check_model, check_rates, decide
 from shared.billing.ledger import Entry, Outcome
 from shared.billing.member import Member
-from shared.billing.pricing import Estimate, applied_rates, charge_nanos, cost_nanos
+from shared.billing.pricing import Estimate, applied_rates, charge_nanos
 from shared.billing.refusals import model_not_found
 from shared.billing.standing import Standing
 from shared.catalog.price_groups import is_offered
-from shared.catalog.schema import Catalog, Price
+from shared.catalog.schema import Catalog
 from shared.errors import GatewayError
 from shared.store.accounts import Accounts
 from shared.store.holds import Holds, StaleSnapshot
@@ -49,7 +49,7 @@ class Admission:
     hold: Hold
     sequence: int
 
-    def entry(self, outcome: Outcome, provider_cost: Price | None = None) -> Entry:
+    def entry(self, outcome: Outcome) -> Entry:
         """The request is priced by the catalog that held it."""
         standing, usage = self.approval.standing, outcome.usage
         rates = applied_rates(standing.catalog.models[self.alias].price, usage) if usage else None
@@ -62,7 +62,7 @@ class Admission:
             model=self.alias,
             plan=standing.active.subscription.plan if standing.active and not self.hold.from_wallet else None,
             charge_nanos=charge_nanos(rates, usage) if rates and usage else 0,
-            provider_cost_nanos=cost_nanos(provider_cost, usage) if provider_cost and usage else None,
+            provider_cost_nanos=outcome.provider_cost_nanos,
             sequence=self.sequence,
             member_id=self.key.member_id,
             project=self.key.project,

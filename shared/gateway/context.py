@@ -1,4 +1,4 @@
-"""One request and its reply, with all that is learned on the way for the ledger and the log."""
+"""One HTTP request, its response, and the facts about it that go into its log line."""
 
 import time
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from shared.billing.ledger import Attempt, Entry
 from shared.errors import GatewayError
 from shared.gateway.billing import Caller
 from shared.gateway.incoming import Incoming
-from shared.gateway.response_writer import JSON, BrokenBody, ResponseWriter
+from shared.gateway.response_writer import BrokenBody, ResponseWriter
 from shared.wire.errors import ErrorShape, error_headers
 from shared.wire.json import encode
 
@@ -20,22 +20,29 @@ class RequestContext:
     error_shape: ErrorShape
     request_id: str = ""
     caller: Caller | None = None
-    alias: str | None = None  # only one that the catalog knows: any other is the caller's text
-    attempts: list[Attempt] = field(default_factory=list)
+    alias: str | None = None  # only an alias that the catalog knows, since any other is the caller's text
+    attempts: tuple[Attempt, ...] = ()
     entry: Entry | None = None
     error: GatewayError | None = None
     started_at: float = field(default_factory=time.monotonic)
 
     @property
     def duration_ms(self) -> int:
-        return round((time.monotonic() - self.started_at) * 1000)
+        return self.ms_until(time.monotonic())
 
-    def name(self, request_id: str) -> None:
+    def ms_until(self, moment: float) -> int:
+        return round((moment - self.started_at) * 1000)
+
+    def set_request_id(self, request_id: str) -> None:
         self.request_id = self.response.headers["x-tokens-request-id"] = request_id
 
     async def fail(self, error: GatewayError) -> None:
-        self.error = error
-        if self.response.started:
+        """Ends the response with an error: by its status, or by an event if a stream has begun."""
+        self.error, response = error, self.response
+        if not response.started:
+            response.headers |= error_headers(error)
+            await response.end(encode(self.error_shape(error, self.request_id)), error.status)
+        elif response.stream:
+            await response.end(response.stream.failing(error, self.request_id))
+        else:
             raise BrokenBody(self.request_id) from None
-        self.response.headers |= {"content-type": JSON, **error_headers(error)}
-        await self.response.end(encode(self.error_shape(error, self.request_id)), error.status)

@@ -1,147 +1,170 @@
-"""A request's trip to its provider, and on to the next route while nothing has been answered."""
+"""Sends a request down its model's routes, until one of them gives output."""
 
-from contextlib import aclosing
-from dataclasses import dataclass
-
-from msgspec.structs import replace
+import asyncio
+from dataclasses import dataclass, replace
 
 from shared.billing.ledger import Attempt
 from shared.billing.pricing import Usage
 from shared.errors import GatewayError
-from shared.gateway.context import RequestContext
-from shared.gateway.relay import Relay
-from shared.gateway.route_calls import RouteCall
-from shared.providers.client import ProviderResponse, Providers, Unreachable
+from shared.gateway.answer_reader import AnswerReader
+from shared.gateway.monitor import Monitor
+from shared.gateway.response_writer import ResponseWriter
+from shared.gateway.route_calls import RouteCall, RouteRequest
+from shared.gateway.stopping import is_stopping, stopped
+from shared.providers.client import AnswerTooLarge, ProviderResponse, Providers, Unreachable
 from shared.providers.cooldowns import Cooldowns
-from shared.wire.failures import MISSHAPEN, ProviderFailure, unreadable
-from shared.wire.json import encode
-from shared.wire.usage_meter import UsageMeter
+from shared.wire.bounds import Bounds
+from shared.wire.failures import ProviderFailure
+from shared.wire.usage_meter import ExpectedUsage, Metered, UsageMeter
 
 
 @dataclass(frozen=True, slots=True)
-class OutputLimit:
-    """The output limit that was held, beside the one that the caller set."""
+class Outgoing:
+    """A request that is ready to be forwarded."""
 
-    held: int = 0
-    needed: bool = False
-    asked: int | None = None
+    request_id: str
+    account_id: str
+    calls: list[RouteCall]
+    bounds: Bounds
+    expected: ExpectedUsage
+    deadline: float  # on the event loop's clock
 
-    def on(self, call: RouteCall) -> int | None:
-        return (self.held or None) if self.needed or call.api_format.name == "messages" else None
+
+@dataclass(frozen=True, slots=True)
+class Forwarded:
+    """How forwarding ended."""
+
+    error: GatewayError | None
+    ending: bytes = b""  # the rest of a successful response, which is sent after the settlement
+    attempts: tuple[Attempt, ...] = ()
+    usage: Usage | None = None  # what the caller pays for
+    estimated: bool = False
+    finish_reason: str | None = None
+    first_output_at: float | None = None  # on the monotonic clock
+    try_next_route: bool = False
 
 
-class Forwarding:
-    """Sends all of an answer but its end, which must wait for the settlement. It must be closed."""
-
-    def __init__(
-        self,
-        providers: Providers,
-        cooldowns: Cooldowns,
-        context: RequestContext,
-        calls: list[RouteCall],
-        limit: OutputLimit,
-    ) -> None:
-        self.usage_meter = UsageMeter()
-        self.stream = calls[0].caller_stream(self.usage_meter) if calls else None
-        self.call: RouteCall | None = None  # the one that answered
-        self._calls = calls
+class Forwarder:
+    def __init__(self, providers: Providers, cooldowns: Cooldowns, monitor: Monitor) -> None:
         self._providers = providers
         self._cooldowns = cooldowns
-        self._context = context
-        self._limit = limit
-        self._answer: ProviderResponse | None = None
-        self._relay: Relay | None = None
-        self._body = b""
+        self._monitor = monitor
 
-    async def run(self, account_id: str) -> None:
-        error: GatewayError | None = None
-        for call in sorted(
-            self._calls, key=lambda call: self._cooldowns.is_cooling_down(call.route_id, account_id)
-        ):
+    async def forward(self, outgoing: Outgoing, response: ResponseWriter) -> Forwarded:
+        """Writes all of a stream but its end. Never raises, even when cancelled: a hold must be settled."""
+        cooling_down = self._cooldowns.is_cooling_down
+        calls = sorted(outgoing.calls, key=lambda call: cooling_down(call.route_id, outgoing.account_id))
+        result: Forwarded | None = None
+        attempts: tuple[Attempt, ...] = ()
+        for call in calls:
+            if is_stopping():
+                return Forwarded(stopped(), attempts=attempts)
             try:
-                body = self._prepare(call)
-            except GatewayError as untranslatable:
-                error = error or untranslatable
+                request = call.build(outgoing.bounds)
+            except Exception as error:  # noqa: BLE001 - another route may be able to carry the request
+                result = result or Forwarded(self._error_for(error, call, outgoing))
                 continue
-            try:
-                await self._try(call, body)
-            except (GatewayError, ProviderFailure) as failure:
-                error = call.masked(failure) if isinstance(failure, ProviderFailure) else failure
-                self._amend_attempt(error_code=error.code)
-                if self.call or error.status in (400, 413):
-                    break
-                self._cooldowns.failed(call.route_id, account_id, surely_the_route=_surely_the_route(failure))
-                await self.aclose()
-            else:
-                self._cooldowns.answered(call.route_id)
-                return
-        raise error or GatewayError("no_upstream_available", "This model has no route for this request.")
+            result = await self._attempt(call, request, outgoing, response, is_last_route=call is calls[-1])
+            attempts += result.attempts
+            if not result.try_next_route:
+                break
+        if result is None:
+            return Forwarded(
+                GatewayError("no_upstream_available", "This model has no route for this request.")
+            )
+        return replace(result, attempts=attempts)
 
-    def ending(self, usage: Usage) -> bytes:
+    async def _attempt(
+        self,
+        call: RouteCall,
+        request: RouteRequest,
+        outgoing: Outgoing,
+        response: ResponseWriter,
+        *,
+        is_last_route: bool,
+    ) -> Forwarded:
+        response.route_headers = _changes_told(request)
+        reader = AnswerReader(call, outgoing.expected, response, is_last_route=is_last_route)
+        answer: ProviderResponse | None = None
+        ending, failure = b"", None
         try:
-            return self._relay.ending(usage) if self._relay else self._body
-        except MISSHAPEN:
-            raise unreadable() from None
+            async with asyncio.timeout_at(outgoing.deadline), self._providers.call(request.sent) as answer:
+                if not 200 <= answer.status < 300:
+                    raise await answer.failure()
+                ending = await reader.read(answer)
+        except (Exception, asyncio.CancelledError) as raised:  # noqa: BLE001 - it is returned as the error
+            failure = raised
 
-    async def aclose(self) -> None:
-        if self._answer:
-            await self._answer.aclose()
-            self._answer = None
+        meter = reader.meter
+        error = self._error_for(failure, call, outgoing) if failure else None
+        metered = _metered(meter, failure, response)
+        attempt = Attempt(
+            call.route.provider,
+            call.route.model,
+            answer.status if answer else None,
+            answer.request_id if answer else None,
+            error.code if error else None,
+            call.cost_nanos(metered.used, meter.report),
+            cost_estimated=metered.estimated,
+        )
+        route_failed = error is not None and not meter.has_output and _is_the_routes_fault(error)
+        if route_failed:
+            self._cooldowns.failed(
+                call.route_id, outgoing.account_id, surely_the_route=_fails_for_all(failure)
+            )
+        elif error is None:
+            self._cooldowns.answered(call.route_id)
+        return Forwarded(
+            error,
+            ending,
+            (attempt,),
+            metered.charged,
+            metered.estimated and metered.charged is not None,
+            meter.finish_reason,
+            reader.first_output_at,
+            # After a timeout the provider may still be working, and too little time is left for another.
+            try_next_route=route_failed and not isinstance(failure, TimeoutError),
+        )
 
-    def _prepare(self, call: RouteCall) -> bytes:
-        """The provider's request. The reply's headers say what it changes, in place of an earlier route's."""
-        limit, response = self._limit.on(call), self._context.response
-        body = encode(call.provider_request(limit))
-        told = {
-            "x-tokens-max-tokens": str(limit) if limit and limit != self._limit.asked else "",
-            "x-tokens-dropped": ", ".join(call.dropped()),
-        }
-        response.headers = {name: value for name, value in (response.headers | told).items() if value}
-        return body
-
-    async def _try(self, call: RouteCall, body: bytes) -> None:
-        self._context.attempts.append(Attempt(call.route.provider, call.route.model))
-        headers = call.provider_headers()
-        answer = self._answer = await self._providers.call(call.provider, call.api_format, body, headers)
-        self._amend_attempt(status=answer.status, provider_request_id=answer.request_id)
-        if not 200 <= answer.status < 300:
-            raise await answer.failure()
-        if self.stream is None:
-            self._body = self._present(call, await answer.read(call.api_format.max_answer_bytes))
-        self.call = call
-        self._context.response.headers |= answer.passed_headers
-        if self.stream:
-            await self._pass_on(answer, call.relay(self.stream))
-
-    def _present(self, call: RouteCall, body: bytearray) -> bytes:
-        """An answer that cannot be handed over is not metered: the next route's may be."""
-        try:
-            answer = call.api_format.read_answer(body)
-            presented = encode(call.present(answer))
-            call.api_format.meter(answer, self.usage_meter)
-        except MISSHAPEN:
-            raise unreadable() from None
-        return presented
-
-    async def _pass_on(self, answer: ProviderResponse, relay: Relay) -> None:
-        self._relay, response, broke_off = relay, self._context.response, None
-        await response.write(b"")
-        try:
-            async with aclosing(answer.chunks()) as chunks:
-                async for chunk in chunks:
-                    if sendable := relay.feed(chunk):
-                        await response.write(sendable)
-                    if relay.ended:
-                        break
-        except GatewayError as error:
-            broke_off = error
-        await response.write(relay.flush())
-        relay.check(broke_off)
-
-    def _amend_attempt(self, **learned: object) -> None:
-        attempts = self._context.attempts
-        attempts[-1] = replace(attempts[-1], **learned)
+    def _error_for(self, failure: BaseException, call: RouteCall, outgoing: Outgoing) -> GatewayError:
+        match failure:
+            case GatewayError():
+                return failure
+            case ProviderFailure():
+                return call.error_for(failure)
+            case TimeoutError():
+                message = (
+                    "The provider did not finish in the time that a request may last. Ask for less at once."
+                )
+                return GatewayError("upstream_timeout", message, should_retry=False)
+            case Exception():
+                return self._monitor.fault(outgoing.request_id, failure)
+            case _:
+                return stopped()
 
 
-def _surely_the_route(failure: GatewayError | ProviderFailure) -> bool:
+def _changes_told(request: RouteRequest) -> dict[str, str]:
+    headers = {"x-tokens-max-tokens": request.changed_limit, "x-tokens-dropped": ", ".join(request.dropped)}
+    return {name: str(value) for name, value in headers.items() if value}
+
+
+def _metered(meter: UsageMeter, failure: BaseException | None, response: ResponseWriter) -> Metered:
+    # An answer that was too large, or that the caller stopped reading, is no failure of the provider's.
+    if failure is None or isinstance(failure, AnswerTooLarge):
+        return meter.after_success()
+    if isinstance(failure, TimeoutError) and response.waiting_for_caller and meter.pieces:
+        return meter.after_success()
+    metered = meter.after_failure()
+    if metered.used is None and isinstance(failure, TimeoutError | asyncio.CancelledError):
+        # The provider never refused the request, so it probably bills the operator for the input.
+        return Metered(used=meter.usage(), estimated=True)
+    return metered
+
+
+def _is_the_routes_fault(error: GatewayError) -> bool:
+    return error.status not in (400, 413) and error.code != "internal_error"
+
+
+def _fails_for_all(failure: BaseException | None) -> bool:
+    """Whether no request could have caused this failure."""
     return failure.status == 401 if isinstance(failure, ProviderFailure) else isinstance(failure, Unreachable)

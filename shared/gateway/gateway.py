@@ -1,9 +1,10 @@
-"""What every endpoint shares: an instance's caches and connections, and the frame around a request."""
+"""What every endpoint shares: an instance's caches and connections, and its handling of errors."""
 
 import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import suppress
 from typing import ParamSpec, TypeVar
 
 from starlette.types import Receive, Scope, Send
@@ -27,23 +28,34 @@ T = TypeVar("T")
 P = ParamSpec("P")
 
 _STORE_THREADS = 32
-# A flood of refusals must not become a flood of writes. These are an instance's, each minute.
+# A flood of refusals must not become a flood of writes. An instance notes so many a minute.
 _NOTES_PER_ACCOUNT = 60
 _NOTES_IN_ALL = 600
 
 
 class Gateway:
-    def __init__(self, deployment: Deployment) -> None:
+    def __init__(self, deployment: Deployment, executor: Executor | None = None) -> None:
         self.deployment = deployment
         self.monitor = Monitor()
         self.billing = Billing(deployment.table, deployment.clock, self.monitor.abandoned)
         self._ledger = Ledger(deployment.table)
-        self._threads = ThreadPoolExecutor(_STORE_THREADS, "store")
+        self._threads = executor or ThreadPoolExecutor(_STORE_THREADS, "store")
         self._noted: tuple[int, Counter[str]] = (0, Counter())  # a minute, and its notes by account
 
-    def in_thread(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
+    def in_thread(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
         """The store's calls block, and other streams share this event loop."""
         return asyncio.wrap_future(self._threads.submit(call, *args, **kwargs))
+
+    async def in_thread_uncancelled(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """For placing a hold. A thread cannot be cancelled, so its hold must be seen in order to be ended."""
+        future = self.in_thread(call, *args, **kwargs)
+        while not future.done():
+            with suppress(asyncio.CancelledError):  # see `stopping.py`
+                await asyncio.shield(future)
+        return future.result()
+
+    def wall_time(self, loop_time: float) -> float:
+        return self.deployment.clock() + loop_time - asyncio.get_running_loop().time()
 
     async def catalog(self) -> Catalog:
         catalogs = self.deployment.catalogs
@@ -53,14 +65,14 @@ class Gateway:
         secret = context.incoming.secret
         known = self.billing.known(secret)
         caller = context.caller = known or await self.in_thread(self.billing.identify, secret)
-        context.name(new_request_id(self.deployment.clock(), caller.key.account_id))
+        context.set_request_id(new_request_id(self.deployment.clock(), caller.key.account_id))
         return known or await self.in_thread(self.billing.check, caller)
 
     async def serve(
         self, context: RequestContext, handle: Callable[[RequestContext], Awaitable[None]]
     ) -> None:
         """The one place where an exception becomes a response."""
-        context.name(new_request_id(self.deployment.clock()))
+        context.set_request_id(new_request_id(self.deployment.clock()))
         context.response.headers |= context.incoming.echoed
         try:
             if error := await self._error_of(context, handle):
@@ -87,7 +99,7 @@ class Gateway:
         return None
 
     async def _note_refusal(self, context: RequestContext, error: GatewayError) -> None:
-        """So that an operator can find by its id a request that has no ledger entry."""
+        """A refused request has no ledger entry, and this note lets an operator find it by its id."""
         if context.caller is None or context.entry or error.code == "admission_error":
             return
         key = context.caller.key
@@ -112,7 +124,7 @@ class Gateway:
 
 
 class Endpoint:
-    """A handler as a plain ASGI app. Without a shape of its own, its errors take the caller's."""
+    """A handler as a plain ASGI app. Without a `shape`, errors take that of the caller's SDK."""
 
     def __init__(
         self,

@@ -1,6 +1,6 @@
 """What the gateway reads of a caller's HTTP request."""
 
-from starlette.types import Receive, Scope
+from starlette.requests import ClientDisconnect, Request
 
 from shared.errors import GatewayError
 from shared.wire.request import MAX_BODY_BYTES, NO_MODEL
@@ -8,17 +8,9 @@ from shared.wire.request import MAX_BODY_BYTES, NO_MODEL
 _MAX_ECHOED = 512
 
 
-class Incoming:
-    def __init__(self, scope: Scope, receive: Receive) -> None:
-        self.scope = scope
-        self._receive = receive
-        self._headers: dict[bytes, bytes] = {}
-        for name, value in scope["headers"]:
-            earlier = self._headers.get(name) if name == b"anthropic-beta" else None
-            self._headers[name] = earlier + b"," + value if earlier else value
-
+class Incoming(Request):
     def header(self, name: str) -> str:
-        return self._headers.get(name.encode(), b"").decode("latin-1").strip()
+        return self.headers.get(name, "").strip()
 
     @property
     def path(self) -> str:
@@ -47,8 +39,10 @@ class Incoming:
     def anthropic_headers(self) -> dict[str, str]:
         """The only headers of a caller that ever reach a provider."""
         headers = {
-            name: value for name in ("anthropic-version", "anthropic-beta") if (value := self.header(name))
+            "anthropic-version": self.header("anthropic-version"),
+            "anthropic-beta": ",".join(self.headers.getlist("anthropic-beta")).strip(),
         }
+        headers = {name: value for name, value in headers.items() if value}
         for name, value in headers.items():
             if not _is_plain(value):
                 raise GatewayError("invalid_request", f"The '{name}' header must be printable ASCII.")
@@ -62,16 +56,16 @@ class Incoming:
         stated = self.header("content-length")
         if stated.isdecimal() and int(stated[:20]) > MAX_BODY_BYTES:
             raise _too_large()
-        chunks, size, more = [], 0, True
-        while more:
-            message_part = await self._receive()
-            if message_part["type"] != "http.request":
-                raise GatewayError("invalid_request", "The connection closed before the body's end.")
-            chunks.append(message_part.get("body", b""))
-            size, more = size + len(chunks[-1]), message_part.get("more_body", False)
-            if size > MAX_BODY_BYTES:
-                raise _too_large()
-        return b"".join(chunks)
+        chunks, size = [], 0
+        try:
+            async for chunk in self.stream():
+                chunks.append(chunk)
+                size += len(chunk)
+                if size > MAX_BODY_BYTES:
+                    raise _too_large()
+        except ClientDisconnect:
+            raise GatewayError("invalid_request", "The connection closed before the body's end.") from None
+        return b"".join(filter(None, chunks))  # a body that came in one chunk is not copied
 
 
 def _is_plain(value: str) -> bool:

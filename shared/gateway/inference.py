@@ -1,55 +1,54 @@
-"""The one path of a request to a model: authenticate, hold, forward, meter, settle."""
+"""The endpoints that call a model. `Inference._generate` is the whole path of a paid request."""
 
 import asyncio
-from contextlib import aclosing
-from dataclasses import dataclass, replace
+from concurrent.futures import Executor
 from functools import partial
 
+import httpx
 from fastapi import FastAPI
 
-from shared.billing.pricing import Estimate, Usage
-from shared.catalog.schema import Catalog, Model
+from shared.billing.ledger import Outcome
+from shared.billing.money import usd_text
 from shared.deployment import Deployment
-from shared.errors import GatewayError
 from shared.gateway.app import api_app
-from shared.gateway.billed_request import BilledRequest
 from shared.gateway.billing import Caller
 from shared.gateway.context import RequestContext
-from shared.gateway.forwarding import Forwarding, OutputLimit
+from shared.gateway.forwarding import Forwarded, Forwarder, Outgoing
 from shared.gateway.gateway import Endpoint, Gateway
-from shared.gateway.route_calls import RouteCall, route_calls_for
+from shared.gateway.holding import hold
+from shared.gateway.model_request import ModelRequest, check_request
+from shared.gateway.settlement import Settlement
+from shared.gateway.stopping import is_stopping
 from shared.gateway.timing import Timing
 from shared.providers.client import Providers
 from shared.providers.cooldowns import Cooldowns
-from shared.wire.estimate import estimate_usage, rough_count
+from shared.providers.credentials import Credentials
+from shared.wire.bounds import Bounds
+from shared.wire.estimate import rough_count
 from shared.wire.format import ApiFormat
-from shared.wire.isolation import check_isolation, check_server_tools
-from shared.wire.json import Json, encode
-from shared.wire.messages import COUNT_TOKENS
-from shared.wire.request import parse, parts_of
+from shared.wire.json import encode
+from shared.wire.request import parse
+from shared.wire.usage_meter import ExpectedUsage
 
 _COUNT_S = 20  # a provider that counts more slowly than this is not worth waiting for
-
-
-@dataclass(frozen=True, slots=True)
-class ParsedRequest:
-    """A request that is well formed, from a known caller, for a known model."""
-
-    caller: Caller
-    catalog: Catalog
-    alias: str
-    model: Model
-    request: Json
-    parts: list[Json]
-    calls: list[RouteCall]
+_LAST_WRITE_S = 0.2  # how long a gateway that is stopping waits for a caller to read
 
 
 class Inference:
-    def __init__(self, deployment: Deployment) -> None:
-        self._gateway = Gateway(deployment)
-        self._timing = Timing.from_settings(deployment.settings)
-        self._cooldowns = Cooldowns(deployment.clock, self._timing.rest_s)
-        self._providers = Providers(deployment.secrets, self._timing.connect_s, self._timing.silence_s)
+    """`transport` replaces the network to providers, and `executor` the threads that call the store."""
+
+    def __init__(
+        self,
+        deployment: Deployment,
+        transport: httpx.AsyncBaseTransport | None = None,
+        executor: Executor | None = None,
+    ) -> None:
+        self._gateway = Gateway(deployment, executor)
+        self._timing = timing = Timing.from_settings(deployment.settings)
+        credentials = Credentials(deployment.secrets, deployment.secret_is_cached)
+        providers = Providers(credentials, timing.connect_s, timing.silence_s, transport)
+        cooldowns = Cooldowns(deployment.clock, timing.rest_s)
+        self._forwarder = Forwarder(providers, cooldowns, self._gateway.monitor)
 
     def app(self, routes: dict[str, ApiFormat]) -> FastAPI:
         """Serves each format at its path."""
@@ -57,75 +56,80 @@ class Inference:
         return api_app(self._gateway, endpoints)
 
     def _endpoint(self, api_format: ApiFormat) -> Endpoint:
-        async def handle(context: RequestContext) -> None:
-            parsed = await self._parse(context, api_format)
-            if api_format is COUNT_TOKENS:
-                await self._count(context, parsed)
-            else:
-                await self._run_billed(context, api_format, parsed)
-
+        handle = partial(self._generate if api_format.billed else self._count, api_format)
         return Endpoint(self._gateway, api_format.name, handle, api_format.error_body)
 
-    async def _parse(self, context: RequestContext, api_format: ApiFormat) -> ParsedRequest:
+    async def _generate(self, api_format: ApiFormat, context: RequestContext) -> None:
+        gateway, timing, response = self._gateway, self._timing, context.response
+        caller, request = await self._read(api_format, context)
+
+        deadline = timing.deadline(context.incoming.scope)
+        held = await hold(gateway, caller, request, context.request_id, gateway.wall_time(deadline.final))
+
+        outgoing = Outgoing(
+            context.request_id,
+            caller.key.account_id,
+            request.calls,
+            held.bounds,
+            held.expected,
+            deadline.for_answer,
+        )
+        response.stream = api_format.new_stream(request.body) if api_format.streams(request.body) else None
+        with response.kept_alive(timing.first_byte_s, timing.ping_s):
+            forwarded = await self._forwarder.forward(outgoing, response)
+
+        entry = held.admission.entry(_outcome(context, forwarded))
+        context.attempts, context.error, context.entry = forwarded.attempts, forwarded.error, entry
+        async with Settlement(gateway, entry, deadline.for_settling, timing.settle_retry_s):
+            response.headers["x-tokens-cost-usd"] = usd_text(entry.charge_nanos)  # too late for a stream
+            await _finish(context, forwarded)
+
+    async def _count(self, api_format: ApiFormat, context: RequestContext) -> None:
+        """Free. If no provider can count now, the gateway estimates, unless a provider rejects the prompt."""
+        gateway = self._gateway
+        caller, request = await self._read(api_format, context)
+        await gateway.in_thread(gateway.billing.count, caller, request.catalog, request.alias)
+        deadline = asyncio.get_running_loop().time() + _COUNT_S
+        outgoing = Outgoing(
+            context.request_id, caller.key.account_id, request.calls, Bounds(), ExpectedUsage(), deadline
+        )
+        forwarded = await self._forwarder.forward(outgoing, context.response)
+        context.attempts = forwarded.attempts
+        if forwarded.error and forwarded.error.status not in (400, 413):
+            context.response.headers["x-tokens-estimated"] = "true"
+            forwarded = Forwarded(None, encode({"input_tokens": rough_count(request.body, request.parts)}))
+        if forwarded.error:
+            raise forwarded.error
+        await _finish(context, forwarded)
+
+    async def _read(self, api_format: ApiFormat, context: RequestContext) -> tuple[Caller, ModelRequest]:
         caller = await self._gateway.authenticate(context)
-        request = parse(await context.incoming.json_body())
+        body = parse(await context.incoming.json_body())
         catalog = await self._gateway.catalog()
-        alias = request["model"]
-        if (model := catalog.active_models.get(alias)) is None:
-            message = (
-                f"There is no model named {alias[:100]!r}. GET /v1/models lists those that this key can call."
-            )
-            raise GatewayError("model_not_found", message, param="model")
-        context.alias = alias
-        calls = route_calls_for(catalog, model, api_format, request, context.incoming.anthropic_headers())
-        if not calls and (api_format is not COUNT_TOKENS or catalog.embeds(model)):
-            message = (
-                f"{alias} does not serve /v1{api_format.path}. GET /v1/models lists each model's endpoints."
-            )
-            raise GatewayError("endpoint_not_supported_for_model", message, param="model")
-        parts = parts_of(request)
-        check_isolation(request, parts, api_format.name, model.price)
-        return ParsedRequest(caller, catalog, alias, model, request, parts, calls)
-
-    async def _count(self, context: RequestContext, parsed: ParsedRequest) -> None:
-        """Free. A provider that cannot count now is no reason to fail, but one that rejects the prompt is."""
-        gateway, response = self._gateway, context.response
-        await gateway.in_thread(gateway.billing.count, parsed.caller, parsed.catalog, parsed.alias)
-        forwarding = Forwarding(self._providers, self._cooldowns, context, parsed.calls, OutputLimit())
-        try:
-            async with aclosing(forwarding), asyncio.timeout(_COUNT_S):
-                await forwarding.run(parsed.caller.key.account_id)
-            count = forwarding.ending(Usage())
-        except (GatewayError, TimeoutError) as error:
-            if isinstance(error, GatewayError) and error.status in (400, 413):
-                raise
-            response.headers["x-tokens-estimated"] = "true"
-            count = encode({"input_tokens": rough_count(parsed.request, parsed.parts)})
-        await response.end(count)
-
-    async def _run_billed(
-        self, context: RequestContext, api_format: ApiFormat, parsed: ParsedRequest
-    ) -> None:
-        gateway, deadline = self._gateway, self._timing.deadline(context.incoming.scope)
-        estimate = _estimate(api_format, parsed)
-        ends_at = gateway.deployment.clock() + deadline.final - asyncio.get_running_loop().time()
-        admit = partial(
-            gateway.billing.admit, parsed.caller, context.request_id, parsed.catalog, parsed.alias
-        )
-        admission = await gateway.in_thread(admit, estimate, ends_at)
-        approval = admission.approval
-        limit = OutputLimit(
-            approval.output_limit, approval.needs_limit, api_format.output_limit(parsed.request)
-        )
-        forwarding = Forwarding(self._providers, self._cooldowns, context, parsed.calls, limit)
-        async with aclosing(forwarding):
-            await BilledRequest(gateway, self._timing, deadline, context, admission, estimate).run(forwarding)
+        context.alias = body["model"] if body["model"] in catalog.active_models else None
+        return caller, check_request(api_format, catalog, body, context.incoming.anthropic_headers())
 
 
-def _estimate(api_format: ApiFormat, parsed: ParsedRequest) -> Estimate:
-    estimate = estimate_usage(api_format, parsed.request, parsed.parts, parsed.model)
-    # Making the translation here refuses a malformed request before anything is held or counted.
-    if parsed.calls[0].translation:
-        return replace(estimate, searches=0)
-    check_server_tools(parsed.request)
-    return estimate
+def _outcome(context: RequestContext, forwarded: Forwarded) -> Outcome:
+    error, first_output_at = forwarded.error, forwarded.first_output_at
+    return Outcome(
+        context.endpoint,
+        error.status if error else 200,
+        forwarded.usage,
+        estimated=forwarded.estimated,
+        error_code=error.code if error else None,
+        streamed=context.response.stream is not None,
+        duration_ms=context.duration_ms,
+        attempts=forwarded.attempts,
+        finish_reason=forwarded.finish_reason,
+        first_output_ms=None if first_output_at is None else context.ms_until(first_output_at),
+    )
+
+
+async def _finish(context: RequestContext, forwarded: Forwarded) -> None:
+    """Sends the end of the response. Then raises the cancellation that was put off, if there was one."""
+    ending = context.fail(forwarded.error) if forwarded.error else context.response.end(forwarded.ending)
+    if not is_stopping():
+        return await ending
+    await asyncio.gather(asyncio.wait_for(ending, _LAST_WRITE_S), return_exceptions=True)
+    raise asyncio.CancelledError

@@ -1,71 +1,91 @@
-"""The response to a caller, who may have gone: the work goes on regardless."""
+"""The response to a caller. If the caller has gone, writing does nothing and the request goes on."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from starlette.types import Message, Send
 
-JSON = "application/json"
-EVENTS = "text/event-stream; charset=utf-8"
+from shared.providers.idle_timer import IdleTimer
+from shared.wire.stream import Stream
+
+_EVENTS = {"content-type": "text/event-stream; charset=utf-8", "cache-control": "no-cache"}
 
 
 class BrokenBody(Exception):
-    """An unstreamed answer failed after its 200 had gone. A body that breaks off is the one way to say so."""
+    """An unstreamed answer failed after its 200 was sent. Breaking the body off is the only way to say so."""
 
 
 class ResponseWriter:
     def __init__(self, send: Send) -> None:
-        self.headers = {"content-type": JSON}
+        self.headers = {"content-type": "application/json"}
+        self.route_headers: dict[str, str] = {}  # each route that is tried replaces these
+        self.stream: Stream | None = None  # writes the pings and the error of a streamed response
         self.started = False
+        self.waiting_for_caller = False
         self._send = send
         self._gone = False
-        self._turn = asyncio.Lock()  # an answer and its pings come from two tasks
-        self._time = asyncio.get_running_loop().time
-        self._last_sent = self._time()
+        self._ping_s = 0.0
+        self._silence: IdleTimer | None = None
+        self._ping: asyncio.Task[None] | None = None
 
     async def write(self, body: bytes) -> None:
-        """The first call fixes the status at 200, and sends the headers."""
-        async with self._turn:
-            await self._start(200)
-            if body:
-                await self._deliver({"type": "http.response.body", "body": body, "more_body": True})
+        """The first call sends the headers, with a status of 200."""
+        if self._ping:
+            await self._finish_ping(self._ping)
+        await self._deliver({"type": "http.response.body", "body": body, "more_body": True})
 
     async def end(self, body: bytes, status: int = 200) -> None:
+        if self._ping:
+            await self._finish_ping(self._ping)
         if not self.started:
             self.headers["content-length"] = str(len(body))
-        await self._start(status)
-        await self._deliver({"type": "http.response.body", "body": body})
+        await self._deliver({"type": "http.response.body", "body": body}, status)
 
-    @asynccontextmanager
-    async def kept_alive(
-        self, filler: Callable[[], bytes], first_byte_s: float, every_s: float
-    ) -> AsyncIterator[None]:
-        """Fills each silence. The first byte is put off for long, because it fixes the status."""
-
-        async def fill_silences() -> None:
-            while True:
-                wait_s = self._last_sent + (every_s if self.started else first_byte_s) - self._time()
-                await (asyncio.sleep(min(wait_s, every_s)) if wait_s > 0 else self.write(filler()))
-
-        task = asyncio.create_task(fill_silences())
+    @contextmanager
+    def kept_alive(self, first_byte_s: float, ping_s: float) -> Iterator[None]:
+        """Pings a silent response. The first byte is put off for longer, because it fixes the status."""
+        self._ping_s, self._silence = ping_s, IdleTimer(first_byte_s, self._send_ping)
         try:
             yield
         finally:
-            task.cancel()
-            await asyncio.wait([task])
+            self._silence.close()
+            self._silence = None
 
-    async def _start(self, status: int) -> None:
-        if not self.started:
-            self.started = True
-            headers = [(name.encode(), value.encode()) for name, value in self.headers.items()]
-            await self._deliver({"type": "http.response.start", "status": status, "headers": headers})
+    def start_pinging(self) -> None:
+        """Stops putting off the first byte."""
+        if self._silence and self._silence.idle_s != self._ping_s:
+            self._silence.close()
+            self._silence = IdleTimer(self._ping_s, self._send_ping)
 
-    async def _deliver(self, message: Message) -> None:
-        self._last_sent = self._time()
+    def _send_ping(self) -> None:
+        if not self.waiting_for_caller:
+            body = self.stream.ping() if self.stream else b" "  # JSON may begin with whitespace
+            ping = {"type": "http.response.body", "body": body, "more_body": True}
+            self._ping = asyncio.create_task(self._deliver(ping))
+
+    async def _finish_ping(self, ping: asyncio.Task[None]) -> None:
+        """A ping is sent by a task of its own, and two tasks must not send at once."""
+        self._ping = None
+        await ping
+
+    async def _deliver(self, message: Message, status: int = 200) -> None:
         if self._gone:
             return
+        self.waiting_for_caller = True
         try:
+            if not self.started:
+                await self._send(self._start(status))
             await self._send(message)
         except OSError:
             self._gone = True
+        self.waiting_for_caller = False
+        if self._silence:
+            self._silence.touch()
+
+    def _start(self, status: int) -> Message:
+        self.started = True
+        self.start_pinging()
+        headers = self.headers | (_EVENTS if self.stream and status == 200 else {}) | self.route_headers
+        encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
+        return {"type": "http.response.start", "status": status, "headers": encoded}

@@ -1,35 +1,37 @@
-"""The ways in which a request can reach its model: each route, natively or through a translation."""
+"""One request on one route: what the provider is sent, and how its answer is read. No I/O."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
-from shared.catalog.schema import Catalog, Format, Model, Provider, Route
+from shared.billing.pricing import Usage, cost_nanos
+from shared.catalog.schema import Catalog, Model, Provider, Route
 from shared.errors import GatewayError
 from shared.gateway.relay import Relay, TranslatingRelay
 from shared.gateway.routes import routes_for
+from shared.providers.client import ProviderRequest
 from shared.providers.cooldowns import RouteId
-from shared.translate.registry import translator
-from shared.translate.responses_to_chat.replay import without_our_items
-from shared.translate.thinking_blocks import without_our_thinking
+from shared.translate.registry import translator, without_our_reasoning
 from shared.translate.translation import Target, Translation
+from shared.wire.bounds import Bounds
 from shared.wire.chat import takes_reasoning_parameters
 from shared.wire.failures import MISSHAPEN, ProviderFailure
-from shared.wire.format import ApiFormat, RouteOptions, Stream
-from shared.wire.json import Json
-from shared.wire.messages import DEFAULT_VERSION
-from shared.wire.usage_meter import UsageMeter
-
-# Reasoning that a translation made in an earlier turn, which a native provider would refuse.
-_WITHOUT_OURS: dict[Format, Callable[[Json], Json]] = {
-    "messages": without_our_thinking,
-    "count_tokens": without_our_thinking,
-    "responses": without_our_items,
-}
+from shared.wire.format import ApiFormat, RouteOptions
+from shared.wire.json import Json, encode
+from shared.wire.usage_meter import ExpectedUsage, UsageMeter
 
 
-@dataclass
+@dataclass(frozen=True, slots=True)
+class RouteRequest:
+    """What a route is sent, and how that differs from what the caller asked for."""
+
+    sent: ProviderRequest
+    dropped: list[str]  # the caller's fields and headers that were left out
+    changed_limit: int | None  # the output limit, if it was lowered or added
+
+
+@dataclass(frozen=True)
 class RouteCall:
     model: Model
     route: Route
@@ -37,7 +39,7 @@ class RouteCall:
     caller_format: ApiFormat
     api_format: ApiFormat  # the provider's
     request: Json  # the caller's
-    anthropic_headers: dict[str, str]  # the caller's
+    caller_headers: dict[str, str]  # only those that may reach a provider
 
     @property
     def native(self) -> bool:
@@ -56,12 +58,56 @@ class RouteCall:
             target = Target(self.route.model, self.model.capabilities, self.model.cache_breakpoints)
             return translate(self.request, target)
 
-    def provider_request(self, output_limit: int | None) -> Json:
+    def build(self, bounds: Bounds) -> RouteRequest:
+        """Raises `invalid_request` if the request cannot be translated for this route."""
+        body = encode(bounds.applied_to(self._body(bounds.output_limit)))
+        url = self.provider.base_url.rstrip("/") + self.api_format.path
+        headers = self.api_format.headers(self.caller_headers, native=self.native)
+        dropped: set[str] = set()
+        if self.translation:
+            dropped |= {*self.translation.dropped, *self.caller_headers} - {"anthropic-version", *headers}
+        changed = bounds.output_limit != self.caller_format.output_limit(self.request)
+        return RouteRequest(
+            ProviderRequest(self.provider, url, headers, body, self.api_format.auth),
+            sorted(dropped),
+            bounds.output_limit if changed and self.api_format.limit_fields else None,
+        )
+
+    def usage_meter(self, expected: ExpectedUsage) -> UsageMeter:
+        return UsageMeter(self.api_format.read_usage, expected)
+
+    def relay(self, meter: UsageMeter | None) -> Relay:
+        source = self.api_format.new_stream(self.request, meter)
+        if self.translation is None:
+            return Relay(source)
+        return TranslatingRelay(
+            source, self.translation.stream(), self.caller_format.new_stream(self.request)
+        )
+
+    def present(self, answer: Json) -> Json:
+        """An unstreamed answer as the caller gets it."""
+        if self.translation:
+            return self.translation.answer(answer)
+        return self.api_format.present(answer, self.request)
+
+    def error_for(self, failure: ProviderFailure) -> GatewayError:
+        """What the caller is told. A status of 400 or 413 blames the request, so no other route is tried."""
+        # A translation moves nested fields, so only a top-level field means the same to the caller.
+        fields = self.request if self.native else dict.fromkeys(self.request)
+        return failure.masked(fields, self.caller_format.betas(self.caller_headers))
+
+    def cost_nanos(self, used: Usage | None, report: Json) -> int | None:
+        """What the operator pays, or None if that is unknown. `report` is the provider's usage object."""
+        if used is None:
+            return 0
+        return cost_nanos(self.route.cost, used) if self.route.cost else None
+
+    def _body(self, output_limit: int | None) -> Json:
         if self.translation:
             with _blaming_the_request():
                 request = self.translation.request(output_limit)
         else:
-            request = _WITHOUT_OURS.get(self.api_format.name, dict)(self.request)
+            request = without_our_reasoning(self.api_format.name, self.request)
         stated = self.route.reasoning_parameters
         options = RouteOptions(
             self.route.model,
@@ -70,41 +116,6 @@ class RouteCall:
             reasoning_parameters=takes_reasoning_parameters(self.route.model) if stated is None else stated,
         )
         return self.api_format.fit(request, options)
-
-    def caller_stream(self, usage_meter: UsageMeter) -> Stream | None:
-        """None where the answer comes in one piece."""
-        stream = self.caller_format.stream
-        return stream(self.request, usage_meter) if stream and self.request.get("stream") else None
-
-    def relay(self, caller_stream: Stream) -> Relay:
-        if self.translation and self.api_format.stream:
-            source = self.api_format.stream(self.request, caller_stream.usage_meter)
-            return TranslatingRelay(source, self.translation.stream(), caller_stream)
-        return Relay(caller_stream)
-
-    def present(self, answer: Json) -> Json:
-        if self.translation:
-            return self.translation.answer(answer)
-        return self.api_format.present(answer, self.request)
-
-    def provider_headers(self) -> dict[str, str]:
-        if self.api_format.name not in ("messages", "count_tokens"):
-            return {}
-        version = {"anthropic-version": DEFAULT_VERSION}
-        return version | self.anthropic_headers if self.native else self.anthropic_headers | version
-
-    def dropped(self) -> list[str]:
-        """What the last `provider_request` left out."""
-        if self.translation is None:
-            return []
-        unsent = self.anthropic_headers.keys() - {"anthropic-version", *self.provider_headers()}
-        return sorted({*self.translation.dropped, *unsent})
-
-    def masked(self, failure: ProviderFailure) -> GatewayError:
-        # A translation moves things, so only the top of a path means the same to the caller.
-        fields = self.request if self.native else dict.fromkeys(self.request)
-        betas = self.anthropic_headers.get("anthropic-beta", "")
-        return failure.masked(fields, betas if self.caller_format.name == "messages" else None)
 
 
 def route_calls_for(

@@ -1,51 +1,77 @@
-"""A charge on its way to the store. The caller's answer never depends on its getting there."""
+"""Stores a request's charge. The caller gets the answer even if that fails."""
 
 import asyncio
+from contextlib import suppress
 
 from shared.billing.account import Account
 from shared.billing.ledger import Entry
 from shared.gateway.gateway import Gateway
+from shared.gateway.stopping import is_stopping
 from shared.store.holds import HoldExpired
 from shared.store.table import StoreUnavailable
 
 _FIRST_PAUSE_S = 0.1
 _LONGEST_PAUSE_S = 2
+_WAIT_WHEN_STOPPING_S = 0.7  # a host may kill the process one second after it asks it to stop
 
 
 class Settlement:
-    def __init__(self, gateway: Gateway, entry: Entry, deadline: float) -> None:
+    """Settles on entry, because the caller's next request needs this one's slot and funds.
+
+    If that failed, it tries again on exit, after the response has ended. A charge that is still not
+    stored is logged whole, so that an operator can replay it.
+    """
+
+    def __init__(self, gateway: Gateway, entry: Entry, deadline: float, retry_s: float) -> None:
         self._gateway = gateway
         self._entry = entry
         self._deadline = deadline
+        self._retry_s = retry_s
         self._account: Account | None = None
-        self._failure: Exception | None = None
+        self._failure: BaseException | None = None
 
-    async def attempt(self) -> None:
-        """Before the answer ends: the caller's next request needs this one's slot and funds."""
-        try:
-            async with asyncio.timeout_at(self._deadline):
-                self._account = await self._gateway.in_thread(self._gateway.billing.settle, self._entry)
-            self._failure = None
-        except Exception as failure:  # noqa: BLE001 - `conclude` logs the charge, whatever kept it from the store
-            self._failure = failure
+    async def __aenter__(self) -> None:
+        await self._settle()
+        if is_stopping():
+            self._log_failure()
 
-    async def conclude(self, retry_s: float) -> None:
-        """After the answer has ended. A charge that is still not stored is logged whole, to be replayed."""
-        time, pause_s = asyncio.get_running_loop().time, _FIRST_PAUSE_S
-        until = min(time() + retry_s, self._deadline)
+    async def __aexit__(self, *raised: object) -> None:
         try:
-            while self._failure and not isinstance(self._failure, HoldExpired) and time() + pause_s < until:
-                await asyncio.sleep(pause_s)
-                pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
-                await self.attempt()
+            await self._retry()
         finally:
-            if self._failure:
-                self._gateway.monitor.unsettled(self._entry, self._failure)
+            self._log_failure()
         await self._release_expired()
+
+    async def _settle(self) -> None:
+        write = self._gateway.in_thread(self._gateway.billing.settle, self._entry)
+        if not is_stopping():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([write], timeout=self._deadline - asyncio.get_running_loop().time())
+        if is_stopping() and not write.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([write], timeout=_WAIT_WHEN_STOPPING_S)
+        self._failure = TimeoutError() if write.cancel() else write.exception()
+        if self._failure is None:
+            self._account = write.result()
+
+    async def _retry(self) -> None:
+        time, pause_s = asyncio.get_running_loop().time, _FIRST_PAUSE_S
+        until = min(time() + self._retry_s, self._deadline)
+        while self._failure and not isinstance(self._failure, HoldExpired):
+            if is_stopping() or time() + pause_s >= until:
+                return
+            await asyncio.sleep(pause_s)
+            pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+            await self._settle()
+
+    def _log_failure(self) -> None:
+        if self._failure:
+            self._gateway.monitor.unsettled(self._entry, self._failure)
+            self._failure = None
 
     async def _release_expired(self) -> None:
         gateway = self._gateway
-        if self._account and self._account.expired_holds(gateway.deployment.clock()):
+        if self._account and self._account.expired_holds(gateway.deployment.clock()) and not is_stopping():
             try:
                 await gateway.in_thread(gateway.billing.release_expired, self._account)
             except StoreUnavailable as failure:

@@ -7,26 +7,26 @@ and redirects that could carry the operator's credential elsewhere.
 import asyncio
 import math
 import time
-from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing, suppress
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, asynccontextmanager, closing, suppress
+from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
 
 import aiohttp
 import httpx
-from httpx_aiohttp import AiohttpTransport
 
 from shared.catalog.schema import Provider
 from shared.errors import GatewayError
+from shared.providers.connections import ConnectionPool, never_connected
 from shared.providers.credentials import Credentials
+from shared.providers.idle_timer import IdleTimer
 from shared.wire.failures import ProviderFailure
-from shared.wire.format import ApiFormat
 from shared.wire.json import decode
 
-# Below the idle limits of load balancers and NAT gateways, which drop a connection without a word.
-_KEEP_ALIVE_S = 50
-_DEAD_CONNECTION_S = 1  # a connection that fails later than this was alive, and the provider may have begun
 _MAX_ERROR_BYTES = 2**20
+_TAIL_BYTES = 2**16
+_MAX_OVERSIZE = 8  # an answer that is too large is read to its end, up to so many times the limit
 _HEADERS = {"content-type": "application/json", "accept-encoding": "identity", "user-agent": "tokens-gateway"}
 _REQUEST_ID_HEADERS = ("request-id", "x-request-id", "x-amzn-requestid", "apim-request-id")
 _PASSED_HEADERS = ("cache-control", "retry-after")
@@ -39,12 +39,40 @@ class Unreachable(GatewayError):
     """No connection was made, so the request cannot be the cause."""
 
 
-class ProviderResponse:
-    """A provider's response, whose body is still to be read. It must be closed."""
+class AnswerTooLarge(GatewayError):
+    """Only the end of the answer was kept, which is where providers report its usage."""
 
-    def __init__(self, response: httpx.Response) -> None:
-        self._response = response
+    def __init__(self, part: str, max_bytes: int, size_bytes: int, tail: bytes = b"") -> None:
+        message = f"The provider sent an {part} over {max_bytes // 2**20} MB. Ask for less at once."
+        super().__init__("upstream_error", message, should_retry=False)
+        self.size_bytes = size_bytes
+        self.tail = tail
+
+
+@dataclass(frozen=True, slots=True)
+class ProviderRequest:
+    """All that is sent to a provider, apart from the operator's credential."""
+
+    provider: Provider
+    url: str
+    headers: dict[str, str]
+    body: bytes
+    auth: str = "bearer"  # how the secret is sent, unless the catalog says otherwise
+
+
+class ProviderResponse:
+    """A provider's response, whose body is still to be read."""
+
+    def __init__(self, response: httpx.Response, silence: IdleTimer) -> None:
         self.status = response.status_code
+        self._response = response
+        self._silence = silence
+        # httpx's own iterator costs each event several steps, which only a compressed body needs.
+        plain = "content-encoding" not in response.headers
+        stream = response.stream
+        self._chunks = (
+            aiter(stream) if plain and isinstance(stream, httpx.AsyncByteStream) else response.aiter_bytes()
+        )
 
     @property
     def request_id(self) -> str | None:
@@ -54,31 +82,38 @@ class ProviderResponse:
     def passed_headers(self) -> dict[str, str]:
         return {name: value for name in _PASSED_HEADERS if (value := self._header(name))}
 
-    async def chunks(self) -> AsyncGenerator[bytes, None]:
+    async def next_chunk(self) -> bytes | None:
+        """None at the end of the body."""
+        self._silence.touch()
         try:
-            async for chunk in self._response.aiter_bytes():
-                yield chunk
-        except _NETWORK_ERRORS as error:
-            raise _timeout() if isinstance(error, httpx.TimeoutException) else cut_short() from None
+            return await anext(self._chunks)
+        except StopAsyncIteration:
+            return None
+        except _NETWORK_ERRORS:
+            raise cut_short() from None
 
-    async def read(self, max_bytes: int) -> bytearray:
-        body = bytearray()
-        async with aclosing(self.chunks()) as chunks:
-            async for chunk in chunks:
-                body += chunk
-                if len(body) > max_bytes:
-                    message = f"The provider's answer is over {max_bytes // 2**20} MB. Ask for less at once."
-                    raise GatewayError("upstream_error", message)
+    async def read(self, max_bytes: int, start: bytes = b"") -> bytearray:
+        """The whole body. `start` is what has been read of it already."""
+        body, size = bytearray(start), len(start)
+        while size <= _MAX_OVERSIZE * max_bytes and (chunk := await self.next_chunk()) is not None:
+            body += chunk
+            size += len(chunk)
+            if size > max_bytes:
+                del body[:-_TAIL_BYTES]
+        if size > max_bytes:
+            raise AnswerTooLarge("answer", max_bytes, size, bytes(body))
         return body
 
     async def failure(self) -> ProviderFailure:
-        """The status alone tells enough where the body is a proxy's page, or does not arrive."""
+        """If the body is a proxy's page or does not arrive, the status alone describes the failure."""
         report = None
         with suppress(GatewayError, ValueError, RecursionError):
             report = decode(await self.read(_MAX_ERROR_BYTES))
         return ProviderFailure(report, self.status, _seconds(self._header("retry-after")))
 
     async def aclose(self) -> None:
+        if isinstance(self._chunks, AsyncGenerator):
+            await self._chunks.aclose()
         await self._response.aclose()
 
     def _header(self, name: str) -> str | None:
@@ -87,85 +122,56 @@ class ProviderResponse:
 
 
 class Providers:
-    def __init__(self, secrets: Callable[[str], str | None], connect_s: float, silence_s: float) -> None:
-        self._credentials = Credentials(secrets)
-        self._timeouts = {"timeout": {"connect": connect_s, "read": silence_s}}
-        self._pool: _Pool | None = None
+    def __init__(
+        self,
+        credentials: Credentials,
+        connect_s: float,
+        silence_s: float,
+        transport: httpx.AsyncBaseTransport | None = None,
+    ) -> None:
+        self._credentials = credentials
+        self._extensions = {"timeout": {"connect": connect_s}}
+        self._silence_s = silence_s
+        self._transport = transport or ConnectionPool()
 
-    async def call(
-        self, provider: Provider, api_format: ApiFormat, body: bytes, headers: dict[str, str]
-    ) -> ProviderResponse:
-        url = provider.base_url.rstrip("/") + api_format.path
-        anthropic = "anthropic-version" in headers
-        headers = (
-            _HEADERS | headers | await self._credentials.headers(provider, url, body, anthropic=anthropic)
+    @asynccontextmanager
+    async def call(self, request: ProviderRequest) -> AsyncIterator[ProviderResponse]:
+        """Raises `TimeoutError` once the provider has been silent for too long, before or in its answer."""
+        async with asyncio.timeout(None) as timeout:
+
+            def time_out() -> None:
+                if not timeout.expired():
+                    timeout.reschedule(0)
+
+            with closing(IdleTimer(self._silence_s, time_out)) as silence:
+                async with aclosing(ProviderResponse(await self._send(request), silence)) as response:
+                    yield response
+
+    async def _send(self, request: ProviderRequest) -> httpx.Response:
+        credential = await self._credentials.headers(
+            request.provider, request.url, request.body, request.auth
         )
-        request = httpx.Request(
-            "POST", _parse_url(url), headers=headers, content=body, extensions=self._timeouts
+        outgoing = httpx.Request(
+            "POST",
+            _parse_url(request.url),
+            headers=_HEADERS | request.headers | credential,
+            content=request.body,
+            extensions=self._extensions,
         )
-        if self._pool is None or self._pool.loop is not asyncio.get_running_loop():
-            self._pool = _Pool()
         try:
-            return ProviderResponse(await self._pool.send(request))
+            return await self._transport.handle_async_request(outgoing)
         except _NETWORK_ERRORS as error:
-            if _never_connected(error):
+            if never_connected(error):
                 raise Unreachable(
                     "upstream_unreachable", "The provider cannot be reached. Try again."
                 ) from None
-            if isinstance(error, httpx.TimeoutException):
-                raise _timeout() from None
             raise GatewayError(
                 "upstream_unreachable", "The provider hung up unanswered. Try again."
             ) from None
 
 
-class _Pool:
-    """The connections of one event loop."""
-
-    def __init__(self) -> None:
-        self.loop = asyncio.get_running_loop()
-        limits = httpx.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_S)
-        self._transport = AiohttpTransport(limits=limits)
-        self._lifetime: AsyncGenerator[None, None] | None = None
-        self._used: set[bytes] = set()  # the hosts to which a connection may be open
-
-    async def send(self, request: httpx.Request) -> httpx.Response:
-        """A connection can die while Lambda has the process frozen. That shows at once, and is no failure."""
-        if self._lifetime is None:
-            self._lifetime = self._until_the_loop_ends()
-            await anext(self._lifetime)
-        host, started = request.url.netloc, time.monotonic()
-        try:
-            response = await self._transport.handle_async_request(request)
-        except httpx.ConnectError as error:
-            was_used = host in self._used
-            self._used.discard(host)
-            if not was_used or _never_connected(error) or time.monotonic() > started + _DEAD_CONNECTION_S:
-                raise
-            response = await self._transport.handle_async_request(request)
-        self._used.add(host)
-        return response
-
-    async def _until_the_loop_ends(self) -> AsyncGenerator[None, None]:
-        """A loop closes its suspended generators as it shuts down, which needs no help from a server."""
-        try:
-            yield
-        finally:
-            await self._transport.aclose()
-
-
 def cut_short() -> GatewayError:
     return GatewayError("upstream_error", "The provider's answer broke off before its end. Try again.")
-
-
-def _timeout() -> GatewayError:
-    return GatewayError("upstream_timeout", "The provider was silent for too long. Try again.")
-
-
-def _never_connected(error: Exception) -> bool:
-    return isinstance(error, httpx.ConnectTimeout) or isinstance(
-        error.__cause__, aiohttp.ClientConnectorError
-    )
 
 
 def _seconds(retry_after: str | None) -> int | None:

@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import os
-import time
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -12,16 +11,16 @@ from urllib.parse import urlsplit
 from shared.catalog.schema import Provider
 from shared.errors import GatewayError
 
-_SECRET_KEPT_S = 5  # the source has a longer cache; this one only spares each request the hop to a thread
-
 
 class Credentials:
-    def __init__(self, secrets: Callable[[str], str | None]) -> None:
+    def __init__(
+        self, secrets: Callable[[str], str | None], is_cached: Callable[[str], bool] = lambda _: False
+    ) -> None:
         self._read_secret = secrets
-        self._secrets: dict[str, tuple[str, float]] = {}
+        self._is_cached = is_cached
 
-    async def headers(self, provider: Provider, url: str, body: bytes, *, anthropic: bool) -> dict[str, str]:
-        auth = provider.auth or ("x-api-key" if anthropic else "bearer")
+    async def headers(self, provider: Provider, url: str, body: bytes, default_auth: str) -> dict[str, str]:
+        auth = provider.auth or default_auth
         if auth == "sigv4":
             return await asyncio.to_thread(self._signature, provider, url, body)
         if auth == "none" or provider.secret is None:
@@ -30,10 +29,9 @@ class Credentials:
         return {"authorization": f"Bearer {secret}"} if auth == "bearer" else {auth: secret}
 
     async def _secret(self, name: str) -> str:
-        secret, read_at = self._secrets.get(name, ("", 0))
-        if not secret or time.monotonic() > read_at + _SECRET_KEPT_S:
-            secret = (await asyncio.to_thread(self._read_secret, name) or "").strip()
-            self._secrets[name] = secret, time.monotonic()
+        read = self._read_secret
+        secret = (read(name) if self._is_cached(name) else await asyncio.to_thread(read, name)) or ""
+        secret = secret.strip()
         if not (secret and secret.isascii() and secret.isprintable()):
             raise _no_credential()
         return secret

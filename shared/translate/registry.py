@@ -1,9 +1,13 @@
 """Which translator carries a caller's format to a provider's."""
 
+from collections.abc import Callable
 from importlib import import_module
 
-from shared.catalog.schema import Format
+from shared.catalog.schema import Format, Model
+from shared.translate.responses_to_chat.replay import without_our_items
+from shared.translate.thinking_blocks import without_our_thinking
 from shared.translate.translation import Translator
+from shared.wire.json import Json
 
 # Named rather than imported, so that a cold start on a native route loads none of them.
 _TRANSLATORS: dict[tuple[Format, Format], tuple[str, str]] = {
@@ -12,6 +16,24 @@ _TRANSLATORS: dict[tuple[Format, Format], tuple[str, str]] = {
     ("responses", "chat"): ("responses_to_chat.translation", "ResponsesToChat"),
     ("responses", "messages"): ("responses_to_messages.translation", "ResponsesToMessages"),
 }
+_REASONING_REMOVERS: dict[Format, Callable[[Json], Json]] = {
+    "messages": without_our_thinking,
+    "count_tokens": without_our_thinking,
+    "responses": without_our_items,
+}
+
+
+def translation_targets(caller: Format, model: Model) -> list[Format]:
+    """The formats that this model's requests can be translated to, the preferred one first."""
+    if caller == "responses" and not model.bridge_responses:
+        return []
+    return [provider for source, provider in _TRANSLATORS if source == caller]
+
+
+def without_our_reasoning(caller: Format, request: Json) -> Json:
+    """Removes the reasoning that a translation made in an earlier turn, which a native provider refuses."""
+    remove = _REASONING_REMOVERS.get(caller)
+    return remove(request) if remove else request
 
 
 def translator(caller: Format, provider: Format) -> Translator | None:

@@ -3,14 +3,16 @@
 import re
 from typing import ClassVar
 
-from shared.billing.pricing import Usage
 from shared.catalog.schema import Format
-from shared.wire.chat_reading import cites_the_web, holds_error, usage_in
+from shared.wire.as_events import chat_events
+from shared.wire.chat_reading import failed_choice, is_error, meter_choice
 from shared.wire.chat_stream import ChatStream
+from shared.wire.failures import ProviderFailure, unreadable
 from shared.wire.format import ApiFormat, RouteOptions
 from shared.wire.json import Json, as_object, objects_in
 from shared.wire.request import positive_integer
-from shared.wire.usage import tiers_in
+from shared.wire.usage import chat_usage, openai_usage_in, tiers_in
+from shared.wire.usage_meter import UsageMeter
 
 _REASONING_MODEL = re.compile(r"(^|[/.:])(o[1-9]\d*($|[-:])|gpt-([5-9]|[12]\d)(?!\d))", re.IGNORECASE)
 _COMPLETIONS_DEFAULT_LIMIT = 16
@@ -27,6 +29,7 @@ class Chat(ApiFormat):
     answer_field = "choices"
     limit_fields: ClassVar[tuple[str, ...]] = ("max_completion_tokens", "max_tokens")
     stream = ChatStream
+    _no_output: ClassVar[Json] = {"message": {"role": "assistant", "content": ""}}
 
     def choices(self, request: Json) -> int:
         """`best_of` pays for the choices that it discards."""
@@ -46,18 +49,37 @@ class Chat(ApiFormat):
                     del fitted[field]
         return fitted
 
-    def _failed(self, answer: Json) -> bool:
-        return holds_error(answer)
+    def as_events(self, answer: Json) -> list[Json]:
+        return chat_events(answer)
 
-    def _usage(self, answer: Json) -> Usage | None:
-        messages = (as_object(choice.get("message")) for choice in objects_in(answer["choices"]))
-        return usage_in(answer, tiers_in(answer), cited=any(map(cites_the_web, messages)))
+    def _meter(self, answer: Json, meter: UsageMeter) -> None:
+        for choice in objects_in(answer.get("choices")):
+            meter_choice(choice, as_object(choice.get("message")), meter)
+        meter.service_tiers = tiers_in(answer)
+        meter.record(openai_usage_in(answer))
+
+    def _failure(self, answer: Json, meter: UsageMeter) -> ProviderFailure | None:
+        report = answer if is_error(answer) else failed_choice(answer)
+        return None if report is None else ProviderFailure(report)
+
+    def _repaired(self, answer: Json, meter: UsageMeter) -> Json:
+        choices = objects_in(answer["choices"])
+        if not choices and not meter.is_exact:
+            raise unreadable()
+        for choice in choices:
+            if message := as_object(choice.get("message")):
+                choice.pop("delta", None)  # Perplexity sends an empty one beside the message
+            if message.get("tool_calls") and choice.get("finish_reason") == "stop":
+                choice["finish_reason"] = "tool_calls"
+        answer["choices"] = choices or [{"index": 0, **self._no_output, "finish_reason": "stop"}]
+        return answer if meter.is_exact else answer | {"usage": chat_usage(meter.usage())}
 
 
 class Completions(Chat):
     name = "completions"
     path = "/completions"
     limit_fields = ("max_tokens",)
+    _no_output: ClassVar[Json] = {"text": ""}
 
     def default_limit(self) -> int:
         return _COMPLETIONS_DEFAULT_LIMIT

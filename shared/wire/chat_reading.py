@@ -1,30 +1,24 @@
-"""What a chat answer and a chunk of one are both read for."""
+"""What is read in the same way from a chat answer and from a chunk of one."""
 
-from msgspec.structs import replace
-
-from shared.billing.pricing import Usage
 from shared.wire.json import Json, as_object, objects_in
-from shared.wire.usage import has_counts, openai_usage_in, read_openai_usage
+from shared.wire.usage_meter import UsageMeter, characters_in
 
 
-def usage_in(answer: Json, tiers: tuple[str, ...], *, cited: bool) -> Usage | None:
-    """OpenAI's search models bill one search a call, and only their citations show it."""
-    if not has_counts(reported := openai_usage_in(answer) or {}):
-        return None
-    usage = read_openai_usage(reported)
-    return replace(usage, service_tiers=tiers, searches=usage.searches or int(cited))
+def meter_choice(choice: Json, message: Json, meter: UsageMeter) -> None:
+    """`message` is the choice's message or delta. A plain completion has neither."""
+    hidden_output = message.get("reasoning_details") or message.get("tool_calls")
+    meter.wrote(characters_in(message or choice.get("text"), is_text=True) or bool(hidden_output))
+    meter.finished(choice.get("finish_reason"))
+    # OpenAI's search models bill one search a call, and only their citations show it.
+    if any(note.get("type") == "url_citation" for note in objects_in(message.get("annotations"))):
+        meter.searches = 1
 
 
-def cites_the_web(message: Json) -> bool:
-    return any(note.get("type") == "url_citation" for note in objects_in(message.get("annotations")))
-
-
-def holds_error(answer: Json) -> bool:
+def failed_choice(answer: Json) -> Json | None:
     choices = objects_in(answer.get("choices"))
-    failed = any(choice.get("error") or choice.get("finish_reason") == "error" for choice in choices)
+    return next((each for each in choices if each.get("error") or each.get("finish_reason") == "error"), None)
+
+
+def is_error(answer: Json) -> bool:
     stated = answer.get("error") or as_object(answer.get("x_groq")).get("error")
-    return failed or bool(stated) or answer.get("object") == "error"
-
-
-def error_in(answer: Json) -> Json:
-    return next((choice for choice in objects_in(answer.get("choices")) if choice.get("error")), answer)
+    return bool(stated) or answer.get("object") == "error"

@@ -7,13 +7,14 @@ from msgspec import Struct
 
 from shared.billing.pricing import Usage
 from shared.errors import GatewayError
-from shared.wire.chat_reading import cites_the_web, error_in, holds_error, usage_in
+from shared.wire.chat_reading import failed_choice, is_error, meter_choice
 from shared.wire.errors import openai_error
 from shared.wire.failures import ProviderFailure
-from shared.wire.format import Stream, under_alias
-from shared.wire.json import Json, as_object, decode, encode, objects_in
+from shared.wire.for_caller import under_alias
+from shared.wire.json import Json, as_object, encode, objects_in
 from shared.wire.sse import unnamed
-from shared.wire.usage import chat_usage, tiers_in
+from shared.wire.stream import Stream
+from shared.wire.usage import chat_usage, openai_usage_in, tiers_in
 from shared.wire.usage_meter import UsageMeter, characters_in
 
 
@@ -29,6 +30,7 @@ class _Delta(Struct, gc=False):
     content: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
+    reasoning_details: object = None
     tool_calls: tuple[_Call, ...] | None = None
     refusal: None = None
     annotations: None = None
@@ -38,11 +40,12 @@ class _Choice(Struct, gc=False):
     delta: _Delta
     index: int = 0
     finish_reason: None = None
+    message: None = None
     error: None = None
 
 
 class _PlainChunk(Struct, gc=False):
-    """A chunk that only carries some of the answer. Any other fails to decode as this."""
+    """Nearly every chunk only carries a piece of the answer. Any other chunk fails to decode as this."""
 
     model: str
     choices: tuple[_Choice]
@@ -52,60 +55,47 @@ class _PlainChunk(Struct, gc=False):
     cost: None = None
 
 
-_skim = msgspec.json.Decoder(_PlainChunk).decode
+_decode_plain = msgspec.json.Decoder(_PlainChunk).decode
 
 
 class ChatStream(Stream):
     terminator = unnamed(b"[DONE]")
 
-    def __init__(self, request: Json, usage_meter: UsageMeter) -> None:
-        super().__init__(request, usage_meter)
+    def __init__(self, request: Json, meter: UsageMeter) -> None:
+        super().__init__(request, meter)
         self._wants_usage = bool(as_object(request.get("stream_options")).get("include_usage"))
-        self._owes_usage = self._wants_usage
-        self._head: Json = {}  # what all chunks share, for those that we add
+        self._sent_usage = False
+        self._head: Json = {}  # the fields that all chunks share, for the chunks that we add
         self._provider_model: str | None = None
-        self._renaming = (b"", b"")
+        self._renaming = (b"", b"")  # the bytes that name the model, and their replacement
         self._finished: dict[int, bool] = {}  # by choice
-        self._calling: set[int] = set()
-        self._tiers: tuple[str, ...] = ()
-        self._cited = False
-        self._latest_usage: tuple[Usage, int] | None = None  # with how many pieces it covers
+        self._calling: set[int] = set()  # the choices that have called a tool
 
-    def read(self, name: bytes, data: bytes) -> bytes:
+    def relay(self, name: bytes, data: bytes) -> bytes:
         try:
-            chunk = _skim(data)
-        except msgspec.DecodeError:
-            return self._read_closely(name, data)
-        if chunk.model != self._provider_model or self._renaming[0] not in data:
-            return self._read_closely(name, data)
-        choice = chunk.choices[0]
-        delta = choice.delta
-        written = len(delta.content or delta.reasoning_content or delta.reasoning or "")
-        if delta.tool_calls:
-            self._calling.add(choice.index)
-            written += sum(len(call.function.arguments or " ") for call in delta.tool_calls)
-        self.usage_meter.wrote(written)
-        self._finished.setdefault(choice.index, False)
-        return unnamed(data.replace(*self._renaming))
+            plain = _decode_plain(data)
+        except ValueError:
+            plain = None
+        if plain and plain.model == self._provider_model and self._renaming[0] in data and not self.failure:
+            self._meter_plain(plain)
+            return unnamed(data.replace(*self._renaming))
+        chunk = self.read(name, data)
+        return b"" if chunk is None else self._present(chunk, data)
 
     @property
     def complete(self) -> bool:
-        return bool(self._finished) and (self.ended or all(self._finished.values()))
+        if self._finished and all(self._finished.values()):
+            return True
+        return self.ended and bool(self.meter.pieces or _has_tokens(self.meter.report))
+
+    def closing_events(self, usage: Usage) -> list[Json]:
+        return self._missing_finish() + ([] if self.meter.is_exact else [_usage_chunk(usage)])
 
     def ending(self, usage: Usage) -> bytes:
-        """Agents wait for a finish reason, which a few providers never give."""
-        unfinished: list[Json] = [
-            {"index": index, "delta": {}, "finish_reason": "tool_calls" if index in self._calling else "stop"}
-            for index, finished in self._finished.items()
-            if not finished
-        ]
-        added: list[Json] = [{"choices": unfinished}] if unfinished else []
-        if self._owes_usage:
-            added += self.missing_report(usage)
-        return b"".join(self.frame(self._head | chunk) for chunk in added) + self.terminator
-
-    def missing_report(self, usage: Usage) -> list[Json]:
-        return [{"choices": [], "usage": chat_usage(usage)}]
+        chunks = self._missing_finish()
+        if self._wants_usage and not (self._sent_usage and self.meter.is_exact):
+            chunks.append(_usage_chunk(usage))
+        return b"".join(self.frame(self._head | chunk) for chunk in chunks) + self.terminator
 
     def failing(self, error: GatewayError, request_id: str) -> bytes:
         return self.frame(openai_error(error, request_id))
@@ -113,45 +103,63 @@ class ChatStream(Stream):
     def frame(self, event: Json) -> bytes:
         return unnamed(encode(event))
 
-    def _read_closely(self, name: bytes, data: bytes) -> bytes:
-        if data.strip() == b"[DONE]":
-            self.ended = True
-            self._meter(None)
-            return b""
-        chunk = as_object(decode(data or b"{}"))
-        choices = objects_in(chunk.get("choices"))
-        failed = name == b"error" or holds_error(chunk)
-        if not failed:
-            for choice in choices:
+    def _read(self, name: bytes, event: Json) -> Json | None:
+        if self._finished and not self.failure:
+            try:
+                self._meter_plain(msgspec.convert(event, _PlainChunk))
+            except msgspec.ValidationError:
+                pass
+            else:
+                return event
+        if name == b"error" or is_error(event):
+            self.ended, self.failure = True, self.failure or ProviderFailure(event)
+        elif choice := failed_choice(event):
+            # The stream goes on being read, because a chunk with the usage may follow.
+            self.failure = self.failure or ProviderFailure(choice)
+        if not self.failure:
+            for choice in objects_in(event.get("choices")):
                 self._read_choice(choice)
-        self._tiers = tiers_in(chunk) or self._tiers
-        usage = usage_in(chunk, self._tiers, cited=self._cited)
-        if failed:
-            self.ended, self.failure = True, ProviderFailure(error_in(chunk))
-            self.usage_meter.report(usage if self.usage_meter.pieces else None, final=True, failed=True)
-            return b""
-        self._meter(usage)
-        return self._present(chunk, data)
+        self.meter.service_tiers = tiers_in(event) or self.meter.service_tiers
+        # Some providers pad every chunk with a usage of zeros, which says nothing about the output.
+        if usage := openai_usage_in(event):
+            self.meter.record(usage, covers_output=_has_tokens(usage) or not self.meter.report)
+        return None if self.failure else event
 
-    def _meter(self, usage: Usage | None) -> None:
-        """Usage may come with, after or just before the finish. It is final if no output follows it.
-
-        Some providers pad every chunk with zeros, so zeros never replace an earlier report.
-        """
-        if usage and (usage.prompt or usage.output or not self._latest_usage):
-            self._latest_usage = usage, self.usage_meter.pieces
-        if self._latest_usage:
-            usage, pieces_then = self._latest_usage
-            self.usage_meter.report(usage, final=self.complete and pieces_then == self.usage_meter.pieces)
+    def _meter_plain(self, chunk: _PlainChunk) -> None:
+        choice = chunk.choices[0]
+        delta = choice.delta
+        written = len(delta.content or delta.reasoning_content or delta.reasoning or "")
+        if delta.tool_calls:
+            self._calling.add(choice.index)
+            written += sum(len(call.function.arguments or " ") for call in delta.tool_calls)
+        self.meter.wrote(written or bool(delta.reasoning_details))
+        self._finished.setdefault(choice.index, False)
 
     def _read_choice(self, choice: Json) -> None:
         index = choice["index"] if type(choice.get("index")) is int else 0
         delta = as_object(choice.get("delta"))
-        self.usage_meter.wrote(characters_in(delta or choice))
-        self._finished[index] = self._finished.get(index, False) or bool(choice.get("finish_reason"))
-        self._cited = self._cited or cites_the_web(delta)
+        # Perplexity can send a whole answer as `message`, beside an empty delta.
+        if not self.meter.pieces and not characters_in(delta) and characters_in(choice.get("message")):
+            delta = choice["delta"] = as_object(choice["message"])
         if delta.get("tool_calls"):
             self._calling.add(index)
+        if choice.get("finish_reason") == "stop":
+            choice["finish_reason"] = self._ordinary_finish(index)
+        self._finished[index] = self._finished.get(index, False) or bool(choice.get("finish_reason"))
+        meter_choice(choice, delta, self.meter)
+
+    def _ordinary_finish(self, index: int) -> str:
+        """An agent runs the tools only after `tool_calls`, but some providers say `stop`."""
+        return "tool_calls" if index in self._calling else "stop"
+
+    def _missing_finish(self) -> list[Json]:
+        """Agents wait for a finish reason, which a few providers never give."""
+        choices = [
+            {"index": index, "delta": {}, "finish_reason": self._ordinary_finish(index)}
+            for index, finished in (self._finished or {0: False}).items()
+            if not finished
+        ]
+        return [{"choices": choices}] if choices else []
 
     def _present(self, chunk: Json, data: bytes) -> bytes:
         model = chunk.get("model")
@@ -162,12 +170,20 @@ class ChatStream(Stream):
         if not chunk.get("usage"):
             return self.frame(chunk)
         if self._wants_usage:
-            self._owes_usage = bool(chunk.get("choices")) and not self.usage_meter.final
+            self._sent_usage = _has_tokens(as_object(chunk["usage"])) and self.complete
             return self.frame(chunk)
         del chunk["usage"]
         return self.frame(chunk) if chunk.get("choices") else b""
 
     def _learn_renaming(self, model: str, data: bytes) -> None:
-        """From here on the name is swapped in the bytes. Text cannot match: its quotes are escaped."""
+        """Later chunks get the alias by a swap of bytes. Their text cannot match: its quotes are escaped."""
         if field := re.search(rb'"model"\s*:\s*' + re.escape(encode(model)), data):
             self._provider_model, self._renaming = model, (field[0], b'"model":' + encode(self.alias))
+
+
+def _has_tokens(usage: Json) -> bool:
+    return any(value for name, value in usage.items() if name.endswith("_tokens"))
+
+
+def _usage_chunk(usage: Usage) -> Json:
+    return {"choices": [], "usage": chat_usage(usage)}

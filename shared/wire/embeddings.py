@@ -9,7 +9,7 @@ from msgspec import Raw
 from shared.billing.pricing import Usage
 from shared.wire.format import ApiFormat
 from shared.wire.json import Json, decode, encode
-from shared.wire.usage import has_counts, read_openai_usage
+from shared.wire.usage_meter import UsageMeter
 
 _fields = msgspec.json.Decoder(dict[str, Raw]).decode
 _items = msgspec.json.Decoder(list[dict[str, Raw]]).decode
@@ -20,9 +20,13 @@ class Embeddings(ApiFormat):
     path = "/embeddings"
     answer_field = "data"
     max_answer_bytes = 160 * 2**20  # 2,048 vectors of 3,072 numbers, as text
+    embeds = True
 
     def default_limit(self) -> int:
         return 0
+
+    def read_usage(self, usage: Json) -> Usage:
+        return Usage(input=super().read_usage(usage).prompt)
 
     def present(self, answer: Json, request: Json) -> Json:
         as_base64 = request.get("encoding_format") == "base64"
@@ -32,9 +36,13 @@ class Embeddings(ApiFormat):
     def _decode(self, body: bytes | bytearray) -> Json:
         return {name: _items(raw) if name == "data" else decode(raw) for name, raw in _fields(body).items()}
 
-    def _usage(self, answer: Json) -> Usage | None:
-        usage = answer.get("usage")
-        return Usage(input=read_openai_usage(answer["usage"]).prompt) if has_counts(usage) else None
+    def _meter(self, answer: Json, meter: UsageMeter) -> None:
+        meter.record(answer.get("usage"))
+
+    def _repaired(self, answer: Json, meter: UsageMeter) -> Json:
+        if meter.is_exact:
+            return answer
+        return answer | {"usage": dict.fromkeys(("prompt_tokens", "total_tokens"), meter.usage().input)}
 
 
 def _encoded(vector: Raw, as_base64: bool) -> Raw | str:

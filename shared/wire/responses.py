@@ -1,108 +1,15 @@
 """OpenAI's Responses, kept stateless: nothing is stored, so each request carries its whole conversation."""
 
-import msgspec
-from msgspec import Struct
-from msgspec.structs import replace
-
-from shared.billing.pricing import Usage
-from shared.errors import GatewayError
-from shared.wire.errors import openai_error
+from shared.wire.as_events import responses_events
 from shared.wire.failures import ProviderFailure
-from shared.wire.format import ApiFormat, RouteOptions, Stream, for_caller, under_alias
-from shared.wire.json import Json, as_object, decode, objects_in
-from shared.wire.sse import named
-from shared.wire.usage import has_counts, read_openai_usage, tiers_in
+from shared.wire.format import ApiFormat, RouteOptions
+from shared.wire.json import Json, as_object, objects_in
+from shared.wire.responses_reading import meter_response
+from shared.wire.responses_stream import ResponsesStream
+from shared.wire.usage import responses_usage
 from shared.wire.usage_meter import UsageMeter
 
 _ENCRYPTED_REASONING = "reasoning.encrypted_content"
-_TERMINAL = ("response.completed", "response.incomplete", "response.failed", "response.done")
-
-
-class _PlainEvent(Struct, gc=False):
-    """An event about one item. One about the whole response fails to decode as this."""
-
-    type: str
-    output_index: int
-    sequence_number: int | None = None
-    delta: object = None
-    response: None = None
-    error: None = None
-
-
-_skim = msgspec.json.Decoder(_PlainEvent).decode
-
-
-class ResponsesStream(Stream):
-    def __init__(self, request: Json, usage_meter: UsageMeter) -> None:
-        super().__init__(request, usage_meter)
-        self._response: Json = {"object": "response", "model": self.alias, "output": []}
-        self._sequence = -1  # of the last event sent
-        self._last: Json | None = None
-        self._announced = False  # whether the provider sent an `error` event
-
-    def read(self, name: bytes, data: bytes) -> bytes:
-        try:
-            event = _skim(data)
-        except msgspec.DecodeError:
-            return self._read_closely(name, data)
-        if isinstance(event.delta, str):
-            self.usage_meter.wrote(len(event.delta))
-        self._sequence = event.sequence_number or self._sequence + 1
-        return named(event.type.encode(), data)
-
-    @property
-    def complete(self) -> bool:
-        return self._last is not None
-
-    def ending(self, usage: Usage) -> bytes:
-        return self.frame(self._last) if self._last else b""
-
-    def failing(self, error: GatewayError, request_id: str) -> bytes:
-        """The SDKs raise on an `error` event, and Codex waits for a failed response."""
-        body = openai_error(error, request_id)
-        told = {"code": error.code, "message": error.message}
-        events = [
-            {"type": "error", **told, "param": error.param, **body},
-            {"type": "response.failed", "response": self._response | {"status": "failed", "error": told}},
-        ]
-        # A provider's own failed response needs no announcement, unless the provider made one.
-        if self._last and not self._announced:
-            del events[0]
-        return b"".join(self.frame(event | {"sequence_number": self._sequence + 1}) for event in events)
-
-    def ping(self) -> bytes:
-        """Codex gives up on a stream of comments. OpenAI's own event for this may not come first."""
-        if self._sequence < 0:
-            return super().ping()
-        return self.frame({"type": "keepalive", "sequence_number": self._sequence})
-
-    def frame(self, event: Json) -> bytes:
-        self._response = as_object(event.get("response")) or self._response
-        number = event.get("sequence_number")
-        self._sequence = number if type(number) is int else self._sequence + 1
-        return super().frame(event)
-
-    def _read_closely(self, name: bytes, data: bytes) -> bytes:
-        if data.strip() == b"[DONE]":
-            self.ended = True
-            return b""
-        event: Json = {"type": name.decode()} | for_caller(as_object(decode(data or b"{}")), self.alias)
-        if name == b"error" or event["type"] in ("error", "response.error") or event.get("error"):
-            # A failed response may follow, with the usage.
-            self.failure, self._announced = ProviderFailure(event), True
-            return b""
-        if isinstance(event.get("delta"), str):
-            self.usage_meter.wrote(len(event["delta"]))
-        if not (response := as_object(event.get("response"))):
-            return self.frame(event)
-        event["response"] = under_alias(response, self.alias) | {"error": None}
-        if event["type"] not in _TERMINAL:
-            return self.frame(event)
-        self.ended, self._last, self._response = True, event, event["response"]
-        if event["type"] == "response.failed" or response.get("error"):
-            self.failure = self.failure or ProviderFailure(response)
-        self.usage_meter.report(_usage(response), final=True, failed=self.failure is not None)
-        return b""
 
 
 class Responses(ApiFormat):
@@ -129,28 +36,19 @@ class Responses(ApiFormat):
             presented["error"] = {"code": error.code, "message": error.message}
         return presented
 
-    def _failed(self, answer: Json) -> bool:
-        """A response that failed after using tokens is still an answer, and is charged."""
-        usage = _usage(answer) or Usage()
+    def as_events(self, answer: Json) -> list[Json]:
+        return responses_events(answer)
+
+    def _meter(self, answer: Json, meter: UsageMeter) -> None:
+        meter_response(answer, meter)
+
+    def _failure(self, answer: Json, meter: UsageMeter) -> ProviderFailure | None:
+        """A response that failed after some output is still an answer, which says that it failed."""
         failed = answer.get("error") or answer.get("status") == "failed"
-        return bool(failed) and not (usage.prompt or usage.output)
+        return ProviderFailure(answer) if failed and not (meter.has_output and meter.is_exact) else None
 
-    def _usage(self, answer: Json) -> Usage | None:
-        return _usage(answer)
-
-
-def _usage(response: Json) -> Usage | None:
-    if not has_counts(response.get("usage")):
-        return None
-    usage = read_openai_usage(response["usage"])
-    # Opening a page and finding in it are calls of the same tool, but are not billed as searches.
-    searches = sum(
-        item.get("type") == "web_search_call"
-        and item.get("status") != "failed"
-        and as_object(item.get("action")).get("type", "search") == "search"
-        for item in objects_in(response.get("output"))
-    )
-    return replace(usage, searches=usage.searches or searches, service_tiers=tiers_in(response))
+    def _repaired(self, answer: Json, meter: UsageMeter) -> Json:
+        return answer if meter.is_exact else answer | {"usage": responses_usage(meter.usage())}
 
 
 def _is_stored_reasoning(item: object) -> bool:
@@ -158,7 +56,7 @@ def _is_stored_reasoning(item: object) -> bool:
 
 
 def _unlinked(item: object) -> object:
-    """By its id the provider would tie an item to the reasoning that was dropped, and refuse it."""
+    """Removes an item's id. The provider would look for the reasoning that came with it, and refuse."""
     if isinstance(item, dict) and item.get("type", "message") in ("message", "function_call"):
         return {name: value for name, value in item.items() if name != "id"}
     return item

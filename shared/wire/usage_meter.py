@@ -1,44 +1,124 @@
-"""What a provider has reported and written so far, and the usage to charge for it."""
+"""What a provider has reported and written during one call, and the usage to charge for it."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from shared.billing.pricing import Usage
+from shared.wire.json import Json, as_object
+from shared.wire.usage import has_counts
 
 CHARACTERS_PER_TOKEN = 4
 
 _TEXT_FIELDS = frozenset(
     {"content", "text", "refusal", "reasoning", "reasoning_content", "thinking", "arguments", "name"}
 )
+_CACHE_COUNTS = ("cache_read_input_tokens", "cache_creation_input_tokens")
+_FINISH_REASON = re.compile(r"[A-Za-z_]{1,40}")  # it goes into the ledger, so it must not be free text
+
+
+@dataclass(frozen=True, slots=True)
+class ExpectedUsage:
+    """What an estimate starts from, when the provider reports no usage."""
+
+    likely_input_tokens: int = 0
+    most_output_tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Metered:
+    """The usage of a call that has ended."""
+
+    used: Usage | None = None  # what the operator pays for; None where the provider bills nothing
+    charged: Usage | None = None  # what the caller pays for; None where the call is free
+    estimated: bool = False
 
 
 @dataclass(slots=True)
 class UsageMeter:
-    reported: Usage | None = None
-    final: bool = False  # whether `reported` covers the whole answer
+    read_usage: Callable[[Json], Usage]  # reads the provider's usage object
+    expected: ExpectedUsage
+    report: Json = field(default_factory=dict)  # the provider's usage objects so far, merged
+    service_tiers: tuple[str, ...] = ()  # those named outside the usage object
+    searches: int = 0  # those seen in the answer itself
+    finish_reason: str | None = None
+    billed: bool = True  # False where the provider reports usage that it does not bill
     characters: int = 0
-    pieces: int = 0  # each is at least one token
+    pieces: int = 0  # of output; each is at least one token
+    _pieces_reported: int | None = None
 
-    def report(self, usage: Usage | None, *, final: bool, failed: bool = False) -> None:
-        """Usage of nothing at all is a placeholder, unless it ends an answer that went well."""
-        if usage and (usage.prompt or usage.output or (final and not failed)):
-            self.reported, self.final = usage, final
+    def record(self, usage: object, *, covers_output: bool = True) -> None:
+        """Takes a usage object. One that comes before the output, with a placeholder for it, says so."""
+        if isinstance(usage, dict) and usage:
+            self.report = _merged(self.report, usage)
+            if covers_output:
+                self._pieces_reported = self.pieces
 
     def wrote(self, characters: int) -> None:
         if characters:
             self.characters += characters
             self.pieces += 1
 
-    def usage(self, likely_input: int, most_output: int, *, failed: bool) -> Usage | None:
-        """None for a failure before any output. An estimate, unless `final`, and never above the hold."""
-        if self.final:
-            return self.reported
-        if failed and not self.pieces:
+    def finished(self, reason: object) -> None:
+        if isinstance(reason, str) and _FINISH_REASON.fullmatch(reason):
+            self.finish_reason = reason
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the provider has reported usage, and written nothing since."""
+        return self._pieces_reported == self.pieces and has_counts(self.report)
+
+    @property
+    def has_output(self) -> bool:
+        """Hidden reasoning counts, though only the reported usage may show it."""
+        return self.pieces > 0 or (self.is_exact and self.read_usage(self.report).output > 0)
+
+    def usage(self) -> Usage:
+        """The usage of an answer that ended well: as reported, or else estimated."""
+        return self._completed(self._reported(), Usage(input=self.expected.likely_input_tokens))
+
+    def after_success(self) -> Metered:
+        return Metered(usage := self.usage(), usage, not self.is_exact) if self.billed else Metered()
+
+    def after_failure(self) -> Metered:
+        """A failure is free until there is output. After that it must not cost more than success would.
+
+        The input may have been cached, so input that the provider did not report is charged as cached.
+        """
+        reported = self._reported()
+        if reported and not (reported.prompt or reported.output):
+            reported = None
+        if not self.has_output:
+            return Metered(used=reported)
+        tokens = self.expected.likely_input_tokens
+        return Metered(
+            used=self._completed(reported, Usage(input=tokens)),
+            charged=self._completed(reported, Usage(cache_read=tokens, base_rates=True)),
+            estimated=not (reported and self.is_exact),
+        )
+
+    def _reported(self) -> Usage | None:
+        if not has_counts(self.report):
             return None
-        known = self.reported or Usage(input=likely_input)
-        written = max(self.pieces, -(-self.characters // CHARACTERS_PER_TOKEN))
-        return replace(known, output=max(known.output, min(written, most_output)))
+        usage = self.read_usage(self.report)
+        # Zeros that more output followed were only a placeholder.
+        return usage if usage.prompt or usage.output or self.is_exact else None
+
+    def _completed(self, reported: Usage | None, likely_input: Usage) -> Usage:
+        """Adds what the answer itself showed, and an estimate of the output that no report covers."""
+        usage = reported or likely_input
+        output = usage.output
+        if not (reported and self.is_exact):
+            written = max(self.pieces, -(-self.characters // CHARACTERS_PER_TOKEN))
+            output = max(output, min(written, self.expected.most_output_tokens))
+        return replace(
+            usage,
+            output=output,
+            searches=usage.searches or self.searches,
+            service_tiers=usage.service_tiers or self.service_tiers,
+        )
 
 
 def characters_in(value: object, is_text: bool = False) -> int:
@@ -51,3 +131,22 @@ def characters_in(value: object, is_text: bool = False) -> int:
     if isinstance(value, list):
         return sum(map(characters_in, value))
     return len(value) if is_text and isinstance(value, str) else 0
+
+
+def _merged(earlier: Json, later: Json) -> Json:
+    """The later value of each field wins, but a null or a zero never erases a count."""
+    merged = dict(earlier)
+    for name, value in later.items():
+        if isinstance(value, dict):
+            merged[name] = _merged(as_object(earlier.get(name)), value)
+        elif value or name not in earlier:
+            merged[name] = value
+    # A zero does stand where the provider has found that all of the input was cached after all.
+    moved = _sum(merged, _CACHE_COUNTS) - _sum(earlier, _CACHE_COUNTS)
+    if later.get("input_tokens") == 0 and moved >= _sum(earlier, ("input_tokens",)):
+        merged["input_tokens"] = 0
+    return merged
+
+
+def _sum(usage: Json, names: tuple[str, ...]) -> int:
+    return sum(count for name in names if isinstance(count := usage.get(name), int))

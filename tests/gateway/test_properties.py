@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from shared.gateway.route_calls import route_calls_for
+from shared.wire.bounds import Bounds
 from shared.wire.chat import CHAT
 from shared.wire.messages import MESSAGES
 from shared.wire.responses import RESPONSES
@@ -29,12 +30,12 @@ PAIRINGS = [
 ]
 
 
-def leg_and_events(wire, alias):
-    prompt = {"input": "Hi"} if wire is RESPONSES else {"messages": HELLO}
+def call_and_events(wire, alias):
+    prompt = {"input": "Hi"} if wire is RESPONSES else {"messages": HELLO, "max_tokens": 100}
     (call,) = route_calls_for(
         CATALOG, CATALOG.models[alias], wire, {"model": alias, "stream": True, **prompt}, {}
     )
-    events = formats.events(call.api_format.name, REPLY, call.provider_request(100))
+    events = formats.events(call.api_format.name, REPLY, json.loads(call.build(Bounds(100)).sent.body))
     return call, b"".join(event if isinstance(event, bytes) else frame(event) for event in events)
 
 
@@ -43,11 +44,11 @@ def leg_and_events(wire, alias):
 @given(line_end=st.sampled_from([b"\n", b"\r\n", b"\r"]), data=st.data())
 def test_cutting_a_stream_anywhere_changes_nothing(wire, alias, line_end, data):
     def through(pieces):
-        result = relayed(wire, pieces, call.relay)
+        result = relayed(wire, pieces, call)
         assert (result.error_code, result.usage.output, result.estimated) == (None, 5, False)
         return MADE_UP.sub("", str(result))
 
-    call, whole = leg_and_events(wire, alias)
+    call, whole = call_and_events(wire, alias)
     stream = whole.replace(b"\n", line_end)
     cuts = sorted(data.draw(st.lists(st.integers(0, len(stream)), max_size=60)))
 
@@ -138,13 +139,13 @@ def test_any_json_from_a_provider_is_an_answer_or_its_failure_never_ours(busy_cu
 @settings(SEEDED, max_examples=40)
 @given(position=st.integers(0, 30), more=fields)
 def test_any_fields_in_an_event_give_a_stream_that_ends_well_or_with_an_error(wire, alias, position, more):
-    call, events = leg_and_events(wire, alias)
+    call, events = call_and_events(wire, alias)
     events = data_of(events)
     position %= len(events)
     events[position] = more if events[position] == DONE else events[position] | more
 
     result = relayed(
-        wire, [b"data: %b\n\n" % json.dumps(event).encode() for event in events if event != DONE], call.relay
+        wire, [b"data: %b\n\n" % json.dumps(event).encode() for event in events if event != DONE], call
     )
 
     assert result.ending

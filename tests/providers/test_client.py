@@ -2,26 +2,26 @@ import asyncio
 import gzip
 import json
 import time
-from contextlib import aclosing
 from email.utils import formatdate
 
 import pytest
 
 from shared.catalog.schema import Provider
 from shared.errors import GatewayError
-from shared.providers import client
-from shared.wire.chat import CHAT
+from shared.providers import client, connections
+from shared.providers.credentials import Credentials
 from tests.support.provider import DROP, Raw
 
 
 def call(provider, times=1, max_bytes=10_000):
     """What each call gave, in turn: its body, or its error."""
-    providers = client.Providers({}.get, connect_s=30, silence_s=30)
-    entry = Provider(base_url=provider.url + "/", speaks=("chat",))
+    providers = client.Providers(Credentials({}.get), connect_s=30, silence_s=30)
+    entry = Provider(base_url=provider.url, speaks=("chat",))
+    request = client.ProviderRequest(entry, f"{provider.url}/chat/completions", {}, b'{"model": "m"}')
 
     async def once():
         try:
-            async with aclosing(await providers.call(entry, CHAT, b'{"model": "m"}', {})) as answer:
+            async with providers.call(request) as answer:
                 return (
                     await answer.read(max_bytes)
                     if answer.status == 200
@@ -37,7 +37,7 @@ def call(provider, times=1, max_bytes=10_000):
 
 
 def test_a_pooled_connection_that_died_is_replaced_unnoticed(provider, monkeypatch):
-    monkeypatch.setattr(client, "_DEAD_CONNECTION_S", 60)
+    monkeypatch.setattr(connections, "_DEAD_CONNECTION_S", 60)
     provider.queue(Raw("first"), DROP, Raw("second"))
 
     assert call(provider, times=2) == [b"first", b"second"]

@@ -7,10 +7,10 @@ ROUTE = ("http://127.0.0.1/v1", "model", "chat")
 
 @pytest.fixture
 def cooldowns(clock):
-    return Cooldowns(clock, rest_s=30)
+    return Cooldowns(clock, cooldown_s=30)
 
 
-def test_one_accounts_failures_rest_a_route_for_it_alone(cooldowns):
+def test_one_accounts_failures_cool_a_route_down_for_it_alone(cooldowns):
     for _ in range(3):
         cooldowns.failed(ROUTE, "a", surely_the_route=False)
 

@@ -9,12 +9,10 @@ from shared.errors import GatewayError
 from shared.providers.credentials import Credentials
 
 
-def headers(base_url="http://127.0.0.1/v1", anthropic=False, stored="s3cret\n", **fields):
+def headers(base_url="http://127.0.0.1/v1", default_auth="bearer", stored="s3cret\n", **fields):
     """Nothing is sent anywhere."""
     provider = Provider(base_url=base_url, speaks=("chat",), **fields)
-    call = Credentials({"KEY": stored}.get).headers(
-        provider, f"{base_url}/messages", b"{}", anthropic=anthropic
-    )
+    call = Credentials({"KEY": stored}.get).headers(provider, f"{base_url}/messages", b"{}", default_auth)
     return {name.lower(): value for name, value in asyncio.run(call).items()}
 
 
@@ -22,8 +20,11 @@ def headers(base_url="http://127.0.0.1/v1", anthropic=False, stored="s3cret\n", 
     ("fields", "sent"),
     [
         ({"secret": "KEY"}, {"authorization": "Bearer s3cret"}),
-        ({"secret": "KEY", "anthropic": True}, {"x-api-key": "s3cret"}),
-        ({"secret": "KEY", "anthropic": True, "auth": "bearer"}, {"authorization": "Bearer s3cret"}),
+        ({"secret": "KEY", "default_auth": "x-api-key"}, {"x-api-key": "s3cret"}),
+        (
+            {"secret": "KEY", "default_auth": "x-api-key", "auth": "bearer"},
+            {"authorization": "Bearer s3cret"},
+        ),
         ({"secret": "KEY", "auth": "api-key"}, {"api-key": "s3cret"}),
         ({"auth": "none"}, {}),
         ({}, {}),

@@ -7,7 +7,7 @@ from shared.billing.pricing import Usage
 from shared.errors import GatewayError
 from shared.gateway.relay import Relay
 from shared.wire.failures import ProviderFailure
-from shared.wire.usage_meter import UsageMeter
+from shared.wire.usage_meter import ExpectedUsage, UsageMeter
 
 DONE = "[DONE]"
 USAGE = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
@@ -68,11 +68,10 @@ class Relayed:
     estimated: bool
 
 
-def relayed(wire, pieces, relay_for=Relay, **request):
-    """`pieces` are network reads, or else the events of one."""
-    usage_meter = UsageMeter()
-    stream = wire.stream({"model": "alias", **request}, usage_meter)
-    relay = relay_for(stream)
+def relayed(wire, pieces, call=None, **request):
+    """`pieces` are network reads, or else the events of one. A `RouteCall` brings its translation."""
+    meter = UsageMeter((call.api_format if call else wire).read_usage, ExpectedUsage(LIKELY_INPUT, 1000))
+    relay = call.relay(meter) if call else Relay(wire.new_stream({"model": "alias", **request}, meter))
     pieces = pieces if all(isinstance(piece, bytes) for piece in pieces) else [sse(pieces)]
     early = b"".join(relay.feed(piece) for piece in pieces if not relay.ended) + relay.flush()
     error = None
@@ -82,6 +81,6 @@ def relayed(wire, pieces, relay_for=Relay, **request):
         error = failure.masked({})
     except GatewayError as failure:
         error = failure
-    usage = usage_meter.usage(LIKELY_INPUT, 1000, failed=error is not None)
-    ending = stream.failing(error, "req_1") if error else relay.ending(usage)
-    return Relayed(data_of(early), data_of(ending), error and error.code, usage, not usage_meter.final)
+    metered = meter.after_failure() if error else meter.after_success()
+    ending = relay.caller_stream.failing(error, "req_1") if error else relay.ending(meter.usage())
+    return Relayed(data_of(early), data_of(ending), error and error.code, metered.charged, metered.estimated)

@@ -16,6 +16,7 @@ from shared.wire.json import MAX_DEPTH, encode
 from shared.wire.messages import MESSAGES
 from shared.wire.request import MAX_VALUES, parse, parts_of
 from shared.wire.responses import RESPONSES
+from shared.wire.usage_meter import ExpectedUsage, UsageMeter
 from tests.support.catalog import make_catalog
 
 MODEL = make_catalog().models["test/chat"]
@@ -186,8 +187,10 @@ def test_a_rough_count_is_about_four_characters_a_token():
 @pytest.mark.parametrize("asked", ["float", "base64", None])
 def test_embeddings_come_in_the_encoding_that_was_asked_for(sent, asked):
     forms = {"float": [0.5, -2.0], "base64": base64.b64encode(struct.pack("<2f", 0.5, -2)).decode()}
-    answer = EMBEDDINGS.read_answer(json.dumps({"data": [{"index": 0, "embedding": forms[sent]}]}).encode())
+    body = json.dumps({"data": [{"index": 0, "embedding": forms[sent]}]}).encode()
+    answer = EMBEDDINGS.read_answer(body, UsageMeter(EMBEDDINGS.read_usage, ExpectedUsage(7)))
 
     presented = json.loads(encode(EMBEDDINGS.present(answer, {"model": "alias", "encoding_format": asked})))
 
+    assert presented.pop("usage") == {"prompt_tokens": 7, "total_tokens": 7}
     assert presented == {"model": "alias", "data": [{"index": 0, "embedding": forms[asked or "float"]}]}

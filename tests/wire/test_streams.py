@@ -100,7 +100,10 @@ def test_an_unfinished_stream_is_an_error_and_is_charged_an_estimate(events):
     result = relayed(CHAT, events)
 
     assert [event["error"]["code"] for event in result.ending] == ["upstream_error"]
-    assert (result.usage, result.estimated) == (Usage(LIKELY_INPUT, 1), True)
+    assert (result.usage, result.estimated) == (
+        Usage(output=1, cache_read=LIKELY_INPUT, base_rates=True),
+        True,
+    )
 
 
 @pytest.mark.parametrize(
@@ -128,9 +131,14 @@ def test_usage_that_more_output_follows_is_not_final():
     assert (result.usage, result.estimated) == (Usage(10, 100), True)
 
 
-@pytest.mark.parametrize(("before", "usage"), [([], None), ([chunk("Hi")], Usage(10, 5))])
-def test_the_usage_of_an_error_chunk_is_charged_only_after_output(before, usage):
-    assert relayed(CHAT, [*before, chunk(error={"message": SECRET}, usage=USAGE)]).usage == usage
+@pytest.mark.parametrize(
+    ("before", "output", "charged"),
+    [([], 0, None), ([], 5, Usage(10, 5)), ([chunk("Hi")], 5, Usage(10, 5))],
+)
+def test_the_usage_of_an_error_chunk_is_charged_only_after_output_seen_or_hidden(before, output, charged):
+    error = chunk(error={"message": SECRET}, usage={"prompt_tokens": 10, "completion_tokens": output})
+
+    assert relayed(CHAT, [*before, error]).usage == charged
 
 
 def test_text_without_usage_is_estimated():

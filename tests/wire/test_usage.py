@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from shared.billing.pricing import Usage
@@ -11,7 +13,7 @@ from shared.wire.usage import (
     read_openai_usage,
     responses_usage,
 )
-from shared.wire.usage_meter import UsageMeter
+from shared.wire.usage_meter import ExpectedUsage, UsageMeter
 
 
 @pytest.mark.parametrize(
@@ -72,9 +74,9 @@ def test_written_usage_reads_back_the_same(write, read):
 
 
 def metered(wire, **answer):
-    usage_meter = UsageMeter()
-    wire.meter({wire.answer_field: [], **answer}, usage_meter)
-    return usage_meter.usage(likely_input=7, most_output=50, failed=False), usage_meter.final
+    meter = UsageMeter(wire.read_usage, ExpectedUsage(likely_input_tokens=7, most_output_tokens=50))
+    wire.read_answer(json.dumps({wire.answer_field: [], **answer}).encode(), meter)
+    return meter.usage(), meter.is_exact
 
 
 def test_the_tier_that_was_served_is_the_one_metered():

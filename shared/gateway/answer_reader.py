@@ -1,0 +1,94 @@
+"""Reads one provider's answer, meters it, and passes its stream on to the caller."""
+
+import time
+from contextlib import suppress
+
+from shared.errors import GatewayError
+from shared.gateway.relay import Relay
+from shared.gateway.response_writer import ResponseWriter
+from shared.gateway.route_calls import RouteCall
+from shared.providers.client import AnswerTooLarge, ProviderResponse
+from shared.wire.failures import MISSHAPEN, unreadable
+from shared.wire.json import Json, encode
+from shared.wire.json_repair import usage_in_tail
+from shared.wire.sse import MAX_EVENT_BYTES, unnamed
+from shared.wire.usage_meter import ExpectedUsage
+
+
+class AnswerReader:
+    """While another route could still take over, a stream's events are kept back until its first output."""
+
+    def __init__(
+        self, call: RouteCall, expected: ExpectedUsage, response: ResponseWriter, *, is_last_route: bool
+    ) -> None:
+        self.meter = call.usage_meter(expected)
+        self.first_output_at: float | None = None  # on the monotonic clock
+        self._call = call
+        self._response = response
+        self._is_last_route = is_last_route
+        self._kept_back = bytearray()
+
+    async def read(self, answer: ProviderResponse) -> bytes:
+        """Returns the end of the caller's response, unsent. For an unstreamed answer that is all of it."""
+        try:
+            if self._response.stream:
+                return await self._pass_on(answer)
+            body = encode(self._call.present(await self._read_whole(answer)))
+        except MISSHAPEN:
+            raise unreadable() from None
+        self.first_output_at = time.monotonic()
+        self._response.route_headers |= answer.passed_headers
+        return body
+
+    async def _read_whole(self, answer: ProviderResponse, start: bytes = b"") -> Json:
+        api_format = self._call.api_format
+        try:
+            body = await answer.read(api_format.max_answer_bytes, start)
+        except AnswerTooLarge as too_large:
+            self.meter.wrote(too_large.size_bytes)
+            self.meter.record(usage_in_tail(too_large.tail))
+            raise
+        return api_format.read_answer(body, self.meter)
+
+    async def _pass_on(self, answer: ProviderResponse) -> bytes:
+        response = self._response
+        response.start_pinging()
+        relay, chunk = await self._begin(answer)
+        # A connection that breaks is a failure only if the answer is not whole, which `check` decides.
+        with suppress(GatewayError):
+            while chunk is not None:
+                sendable = relay.feed(chunk)
+                if self.first_output_at is None:
+                    sendable = self._before_output(sendable, answer, relay)
+                if sendable:
+                    await response.write(sendable)
+                chunk = None if relay.ended else await answer.next_chunk()
+        if sendable := self._before_output(relay.flush(), answer, relay):
+            await response.write(sendable)
+        relay.check()
+        return bytes(self._kept_back) + relay.ending(self.meter.usage())
+
+    async def _begin(self, answer: ProviderResponse) -> tuple[Relay, bytes | None]:
+        """The relay and its first chunk. A provider may ignore `stream` and send plain JSON instead."""
+        chunk = await answer.next_chunk()
+        while chunk is not None and not chunk.strip():
+            chunk = await answer.next_chunk()
+        if chunk is None or not chunk.lstrip().startswith(b"{"):
+            return self._call.relay(self.meter), chunk
+        events = self._call.api_format.as_events(await self._read_whole(answer, chunk))
+        # The answer has been metered whole, so its events must not be metered again.
+        return self._call.relay(None), b"".join(unnamed(encode(event)) for event in events)
+
+    def _before_output(self, sendable: bytes, answer: ProviderResponse, relay: Relay) -> bytes:
+        """What may be sent now, of these events and those that were kept back."""
+        self._kept_back += sendable
+        if self.meter.pieces:
+            self.first_output_at = self.first_output_at or time.monotonic()
+        elif len(self._kept_back) > MAX_EVENT_BYTES:
+            raise unreadable()
+        elif relay.failure or not self._is_last_route or not self._kept_back:
+            return b""
+        self._response.stream = relay.caller_stream
+        self._response.route_headers |= answer.passed_headers
+        sendable, self._kept_back = bytes(self._kept_back), bytearray()
+        return sendable

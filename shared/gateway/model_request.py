@@ -1,0 +1,44 @@
+"""A caller's request to a model, once it has been parsed and checked. No I/O."""
+
+from dataclasses import dataclass
+
+from shared.catalog.schema import Catalog, Model
+from shared.errors import GatewayError
+from shared.gateway.route_calls import RouteCall, route_calls_for
+from shared.wire.format import ApiFormat
+from shared.wire.isolation import check_isolation
+from shared.wire.json import Json
+from shared.wire.request import parts_of
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRequest:
+    api_format: ApiFormat
+    catalog: Catalog
+    alias: str
+    model: Model
+    body: Json
+    parts: list[Json]  # every turn, content block and tool in the body
+    calls: list[RouteCall]  # in the order in which to try them
+
+
+def check_request(
+    api_format: ApiFormat, catalog: Catalog, body: Json, headers: dict[str, str]
+) -> ModelRequest:
+    """`body` comes from `wire.request.parse`, and `headers` are those that may reach a provider."""
+    alias = body["model"]
+    if (model := catalog.active_models.get(alias)) is None:
+        raise model_not_found(alias)
+    calls = route_calls_for(catalog, model, api_format, body, headers)
+    # The gateway can count a prompt's tokens by itself, so that endpoint needs no route.
+    if not calls and (api_format.billed or catalog.embeds(model)):
+        message = f"{alias} does not serve /v1{api_format.path}. GET /v1/models lists each model's endpoints."
+        raise GatewayError("endpoint_not_supported_for_model", message, param="model")
+    parts = parts_of(body)
+    check_isolation(body, parts, api_format.name, model.price)
+    return ModelRequest(api_format, catalog, alias, model, body, parts, calls)
+
+
+def model_not_found(alias: str) -> GatewayError:
+    message = f"There is no model named {alias[:100]!r}. GET /v1/models lists those that this key can call."
+    return GatewayError("model_not_found", message, param="model")
