@@ -1,6 +1,6 @@
 """A tool call's arguments are text in chat and an object in Messages."""
 
-from shared.wire.json import Json, decode, nests_too_deep
+from shared.wire.json import Json, decode, encode, nests_too_deep
 
 NO_ARGUMENTS = ("", "{}", "null")
 NO_PARAMETERS: Json = {"type": "object", "properties": {}}
@@ -12,6 +12,13 @@ def parse_arguments(text: str) -> Json | None:
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) and not nests_too_deep(value) else None
+
+
+def arguments_text(arguments: object) -> str:
+    """Arguments as JSON text. Some providers and clients send the object itself."""
+    if arguments is None:
+        return ""
+    return arguments if isinstance(arguments, str) else encode(arguments).decode()
 
 
 def tool_input(arguments: str) -> Json:

@@ -1,47 +1,76 @@
-"""Images and files, which chat gives as URLs, as Messages blocks."""
+"""Tells what kind of file an OpenAI caller attached. It comes as a URL or as base64."""
 
 from base64 import b64decode
+from dataclasses import dataclass
 
-from shared.translate.reading import Place, given, invalid
+from shared.translate.reading import Place, invalid
 from shared.wire.json import Json
 
-_PDF = "application/pdf"
-# Anthropic refuses an image whose stated type is wrong. OpenAI does not, so apps often state one for all.
-_IMAGE_TYPES_BY_OPENING = {
-    "/9j/": "image/jpeg",
-    "iVBO": "image/png",
-    "R0lG": "image/gif",
-    "UklG": "image/webp",
-}
+PDF_TYPE = "application/pdf"
+PDF_NAME = "document.pdf"  # OpenAI requires a name, and the other formats may not give one
+# By the first characters of the image's base64.
+_IMAGE_TYPES = {"/9j/": "image/jpeg", "iVBO": "image/png", "R0lG": "image/gif", "UklG": "image/webp"}
 _TEXT_TYPES = ("text/", "application/json", "application/xml", "application/yaml")
 
 
-def image_block(url: str, place: Place) -> Json:
-    if not url.startswith("data:"):
-        return {"type": "image", "source": {"type": "url", "url": url}}
-    stated, data = _split_data_url(url, place)
-    media_type = _IMAGE_TYPES_BY_OPENING.get(data[:4], stated)
-    if media_type not in _IMAGE_TYPES_BY_OPENING.values():
-        raise invalid(place, "This model takes JPEG, PNG, GIF and WebP images.")
-    return {"type": "image", "source": {"type": "base64", "media_type": media_type, "data": data}}
+@dataclass(frozen=True, slots=True)
+class ImageFile:
+    data_url: str
 
 
-def file_block(file: str, name: str | None, place: Place, *, reads_pdf: bool) -> Json | None:
-    """`file` is a URL, a data URL or a PDF in bare base64. None when the model cannot read it."""
+@dataclass(frozen=True, slots=True)
+class TextFile:
+    text: str
+    name: str | None
+
+    @property
+    def titled(self) -> str:
+        return f"{self.name}\n\n{self.text}" if self.name else self.text
+
+
+@dataclass(frozen=True, slots=True)
+class InlinePdf:
+    base64: str
+
+    @property
+    def data_url(self) -> str:
+        return f"data:{PDF_TYPE};base64,{self.base64}"
+
+
+@dataclass(frozen=True, slots=True)
+class LinkedPdf:
+    url: str
+
+
+def read_file(
+    file: str, name: str | None, place: Place, *, reads_pdf: bool
+) -> ImageFile | TextFile | InlinePdf | LinkedPdf | None:
+    """`file` is a URL, a data URL or a PDF in bare base64. Returns None if the model cannot read it."""
     if file.startswith(("https://", "http://")):
-        return _document({"type": "url", "url": file}, name) if reads_pdf else None
-    media_type, data = _split_data_url(file, place) if file.startswith("data:") else (_PDF, file)
+        return LinkedPdf(file) if reads_pdf else None
+    media_type, data = _split_data_url(file, place) if file.startswith("data:") else (PDF_TYPE, file)
     if media_type.startswith("image/"):
-        return image_block(file, place)
+        return ImageFile(file)
     if media_type.startswith(_TEXT_TYPES):
-        return _document({"type": "text", "media_type": "text/plain", "data": _text(data, place)}, name)
-    if media_type == _PDF and reads_pdf:
-        return _document({"type": "base64", "media_type": _PDF, "data": data}, name)
-    return None
+        return TextFile(_text(data, place), name)
+    return InlinePdf(data) if media_type == PDF_TYPE and reads_pdf else None
 
 
-def _document(source: Json, title: str | None) -> Json:
-    return given(type="document", source=source, title=title or None)
+def file_part(url: str, name: str | None = None) -> Json:
+    """A PDF as a chat content part."""
+    return {"type": "file", "file": {"filename": name or PDF_NAME, "file_data": url}}
+
+
+def read_image(data_url: str, place: Place) -> tuple[str, str]:
+    """The image's true media type, and its base64.
+
+    OpenAI ignores the stated type, so apps often state the wrong one. Anthropic refuses that.
+    """
+    stated, data = _split_data_url(data_url, place)
+    media_type = _IMAGE_TYPES.get(data[:4], stated)
+    if media_type not in _IMAGE_TYPES.values():
+        raise invalid(place, "This model takes JPEG, PNG, GIF and WebP images.")
+    return media_type, data
 
 
 def _split_data_url(url: str, place: Place) -> tuple[str, str]:

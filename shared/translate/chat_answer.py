@@ -5,10 +5,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from shared.errors import GatewayError
+from shared.translate.arguments import arguments_text
 from shared.translate.names import made_up_id
-from shared.translate.reading import read_answer
-from shared.wire.json import Json, encode
+from shared.translate.reading import failed_answer, read_answer
+from shared.wire.json import Json
 
 _FAILED = frozenset({"error", "network_error", "insufficient_system_resource"})
 # The finish reasons that cut an answer short, by their names in Messages. Any other is an ordinary end.
@@ -39,11 +39,8 @@ class CallFragment(Struct):
 
     @property
     def arguments(self) -> str:
-        """JSON text, or a fragment of it. Some providers send the object itself."""
-        given = self.function and self.function.arguments
-        if given is None:
-            return ""
-        return given if isinstance(given, str) else encode(given).decode()
+        """JSON text, or a fragment of it."""
+        return arguments_text(self.function and self.function.arguments)
 
 
 class Part(Struct):
@@ -91,7 +88,7 @@ class Completion(Struct):
 def read_completion(body: Json) -> Completion:
     completion = read_answer(body, Completion)
     if completion.choices and completion.choices[0].finish_reason in _FAILED:
-        raise GatewayError("upstream_error", "The upstream provider failed while answering. Try again.")
+        raise failed_answer()
     return completion
 
 

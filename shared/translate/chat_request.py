@@ -17,9 +17,14 @@ def user_message(parts: list[Json]) -> Json:
     return {"role": "user", "content": joined(parts) if plain else parts}
 
 
-def tool_message(call_id: str, parts: list[Json]) -> tuple[Json, list[Json]]:
-    """A tool message holds only text. The other parts are for a user message after all the tool messages."""
+def tool_message(call_id: str, parts: list[Json], *, chained: bool) -> tuple[Json, list[Json]]:
+    """The tool message, and the parts for a user message that must follow all the tool messages.
+
+    A chat provider takes only text in a tool message. The format after a chained translation takes any part.
+    """
     attachments = [part for part in parts if part["type"] != "text"]
+    if attachments and chained:
+        return {"role": "tool", "tool_call_id": call_id, "content": parts}, []
     text = "\n\n".join(part.get("text", notes.ATTACHMENT_FOLLOWS) for part in parts)
     label = [text_part(notes.attachments_of(call_id))] if attachments else []
     return {"role": "tool", "tool_call_id": call_id, "content": text}, label + attachments

@@ -9,6 +9,16 @@ from shared.wire.json import Json
 
 Content = str | list[Json]
 
+# The thinking budget that stands for each reasoning effort.
+BUDGET_TOKENS = {
+    "minimal": 1_024,
+    "low": 2_048,
+    "medium": 8_192,
+    "high": 16_384,
+    "xhigh": 24_576,
+    "max": 32_768,
+}
+
 
 class Cacheable(Struct, kw_only=True):
     cache_control: Json | None = None
@@ -84,6 +94,18 @@ class Request(Cacheable):
     @property
     def stop_sequences(self) -> list[str]:
         return [self.stop] if isinstance(self.stop, str) else self.stop or []
+
+    @property
+    def effort(self) -> str | None:
+        """The reasoning effort, in whichever way it was asked for. `none` turns reasoning off."""
+        asked = self.reasoning or Reasoning()
+        if asked.enabled is False:
+            return "none"
+        if effort := self.reasoning_effort or asked.effort:
+            return effort
+        if budget := asked.max_tokens:
+            return next((effort for effort, most in BUDGET_TOKENS.items() if budget <= most), "max")
+        return "medium" if asked.enabled else None
 
     @property
     def wants_usage(self) -> bool:

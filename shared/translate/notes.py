@@ -15,6 +15,10 @@ def left_out(what: str) -> str:
     return f"[{what} was attached here, but this model cannot read it.]"
 
 
+def file_left_out(name: str | None) -> str:
+    return left_out(f"The file {name}" if name else "A file")
+
+
 def attachments_of(call_id: str) -> str:
     return f"[Attached to the result of tool call {call_id}:]"
 

@@ -97,6 +97,10 @@ def unreadable_answer() -> GatewayError:
     return GatewayError("upstream_error", "The upstream provider's answer could not be read. Try again.")
 
 
+def failed_answer() -> GatewayError:
+    return GatewayError("upstream_error", "The upstream provider failed while answering. Try again.")
+
+
 def given(**fields: object) -> Json:
     """The fields that have a value: what a caller left out stays out."""
     return {name: value for name, value in fields.items() if value is not None}

@@ -15,6 +15,10 @@ class Target:
     model: str  # the provider's own id
     capabilities: Collection[Capability] = ()
     cache_breakpoints: bool = False
+    provider: str = ""  # its name in the catalog
+    # Whether the chat request will be translated again. It may then hold what no chat provider takes:
+    # a PDF by URL, and images and files inside a tool message.
+    chained: bool = False
 
     @property
     def reasons(self) -> bool:

@@ -6,12 +6,20 @@ from operator import itemgetter
 from shared.translate import chat_shapes as shapes
 from shared.translate import notes
 from shared.translate.arguments import tool_input
-from shared.translate.attachments import file_block, image_block
+from shared.translate.attachments import (
+    PDF_TYPE,
+    ImageFile,
+    InlinePdf,
+    LinkedPdf,
+    TextFile,
+    read_file,
+    read_image,
+)
 from shared.translate.chat_reader import CallReader, drop_reasoning
 from shared.translate.chat_to_messages import claude
 from shared.translate.chat_to_messages.reasoning import thinking_blocks
 from shared.translate.custom_tools import wrap_input
-from shared.translate.reading import Place, RequestReader, Shapes, Typed
+from shared.translate.reading import Place, RequestReader, Shapes, Typed, given
 from shared.translate.translation import Target
 from shared.wire.json import Json
 
@@ -96,7 +104,7 @@ class TurnsFromChat:
             case shapes.Text(text=text) | shapes.Refusal(refusal=text):
                 return _text(text)
             case shapes.Image(image_url=str(url) | shapes.Url(url=url)):
-                return [image_block(url, (*place, "image_url"))]
+                return [_image(url, (*place, "image_url"))]
             case shapes.File():
                 return self._file(part.file.file_data, part.file.filename, (*place, "file"))
             case shapes.DocumentUrl():
@@ -104,10 +112,19 @@ class TurnsFromChat:
         return []
 
     def _file(self, file: str, name: str | None, place: Place) -> list[Json]:
-        if block := file_block(file, name, place, reads_pdf="pdf" in self._target.capabilities):
-            return [block]
-        self._reader.drop("file")
-        return _text(notes.left_out(f"The file {name}" if name else "A file"))
+        match read_file(file, name, place, reads_pdf="pdf" in self._target.capabilities):
+            case ImageFile(url):
+                return [_image(url, place)]
+            case TextFile(text):
+                source = {"type": "text", "media_type": "text/plain", "data": text}
+            case InlinePdf(data):
+                source = {"type": "base64", "media_type": PDF_TYPE, "data": data}
+            case LinkedPdf(url):
+                source = {"type": "url", "url": url}
+            case _:
+                self._reader.drop("file")
+                return _text(notes.file_left_out(name))
+        return [given(type="document", source=source, title=name or None)]
 
 
 def cached(block: Json, cache_control: Json | None) -> Json:
@@ -124,6 +141,13 @@ def plainest(blocks: list[Json]) -> str | list[Json]:
 def _text(text: str) -> list[Json]:
     """Anthropic refuses a text block that is empty or all white space."""
     return [{"type": "text", "text": text}] if text and not text.isspace() else []
+
+
+def _image(url: str, place: Place) -> Json:
+    if not url.startswith("data:"):
+        return {"type": "image", "source": {"type": "url", "url": url}}
+    media_type, data = read_image(url, place)
+    return {"type": "image", "source": {"type": "base64", "media_type": media_type, "data": data}}
 
 
 def _turns(said: list[tuple[str, list[Json]]], version: claude.Version) -> list[Json]:

@@ -10,7 +10,6 @@ from shared.wire.json import Json
 # OpenRouter's name for Anthropic's signatures. Clients that know its shape keep it and send it back.
 _FORMAT = "anthropic-claude-v1"
 _LEAST_BUDGET = 1_024
-_BUDGETS = {"minimal": 1_024, "low": 2_048, "medium": 8_192, "high": 16_384, "xhigh": 24_576, "max": 32_768}
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,15 +29,11 @@ class Effort:
 
 
 def effort_of(request: shapes.Request) -> Effort | None:
-    asked = request.reasoning or shapes.Reasoning()
-    level = request.reasoning_effort or asked.effort
-    if level == "none" or asked.enabled is False:
+    level = request.effort
+    if level is None or level == "none":
         return None
-    if level in _BUDGETS:
-        return Effort(level, _BUDGETS[level])
-    if budget := asked.max_tokens:
-        return Effort(next((level for level, most in _BUDGETS.items() if budget <= most), "max"), budget)
-    return Effort("medium", _BUDGETS["medium"]) if level or asked.enabled else None
+    level = level if level in shapes.BUDGET_TOKENS else "medium"
+    return Effort(level, (request.reasoning and request.reasoning.max_tokens) or shapes.BUDGET_TOKENS[level])
 
 
 def adaptive_thinking(version: claude.Version) -> Json:

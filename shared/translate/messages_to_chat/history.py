@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from shared.translate import notes
+from shared.translate.attachments import InlinePdf, file_part
 from shared.translate.chat_request import fit_history, joined, text_part, tool_message, user_message
 from shared.translate.messages_to_chat import ids, shapes
 from shared.translate.names import Renaming
@@ -37,7 +38,7 @@ class ChatFromTurns:
         for by_assistant, run in groupby(turns[leading:], lambda turn: turn[0].role == "assistant"):
             translate = self._assistant if by_assistant else self._user
             messages += translate(list(run))
-        return fit_history(self._target.model, messages)
+        return messages if self._target.chained else fit_history(self._target.model, messages)
 
     def _system(self, turns: list[Turn]) -> list[Json]:
         parts = [part for turn, at in turns for part in self._parts(turn.content, shapes.SYSTEM_BLOCKS, at)]
@@ -71,9 +72,15 @@ class ChatFromTurns:
 
     def _result(self, result: shapes.ToolResult, place: Place) -> tuple[Json, list[Json]]:
         parts = self._parts(result.content or "", shapes.RESULT_BLOCKS, (*place, "content"))
-        message, attachments = tool_message(ids.call_id(result.tool_use_id), parts)
+        message, attachments = tool_message(
+            ids.call_id(result.tool_use_id), parts, chained=self._target.chained
+        )
         if result.is_error:
-            message["content"] = notes.TOOL_FAILED + message["content"]
+            content = message["content"]
+            failed = notes.TOOL_FAILED
+            message["content"] = (
+                failed + content if isinstance(content, str) else [text_part(failed), *content]
+            )
         return message, attachments
 
     def _assistant(self, turns: list[Turn]) -> list[Json]:
@@ -145,8 +152,10 @@ class ChatFromTurns:
             return self._parts(source.data, shapes.DOCUMENT_BLOCKS, place)
         if source.type == "content":
             return self._parts(source.content, shapes.DOCUMENT_BLOCKS, (*place, "content"))
-        if source.type == "base64" and "pdf" in self._target.capabilities:
-            data = f"data:application/pdf;base64,{source.data}"
-            return [{"type": "file", "file": {"filename": "document.pdf", "file_data": data}}]
+        if "pdf" in self._target.capabilities:
+            if source.type == "base64":
+                return [file_part(InlinePdf(source.data).data_url)]
+            if source.type == "url" and self._target.chained:
+                return [file_part(source.url)]
         self._reader.drop("document")
         return [text_part(notes.left_out(f"The PDF at {source.url}" if source.url else "A PDF"))]

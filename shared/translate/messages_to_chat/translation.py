@@ -37,7 +37,11 @@ class MessagesToChat:
             reasoning_effort=self._effort(output.effort, thinking, target),
             **self._tools(request),
         )
-        if "tools" in self._request and calls_tools_only_without_reasoning(target.model):
+        if (
+            "tools" in self._request
+            and not target.chained
+            and calls_tools_only_without_reasoning(target.model)
+        ):
             if "reasoning_effort" in self._request:
                 self._reader.drop("thinking" if thinking else "output_config.effort")
             self._request["reasoning_effort"] = "none"

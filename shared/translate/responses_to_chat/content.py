@@ -1,10 +1,19 @@
 """Text, images and files as chat parts."""
 
 from shared.translate import notes
-from shared.translate.attachments import file_block, image_block
+from shared.translate.attachments import (
+    ImageFile,
+    InlinePdf,
+    LinkedPdf,
+    TextFile,
+    file_part,
+    read_file,
+    read_image,
+)
 from shared.translate.chat_request import text_part
 from shared.translate.reading import Place, RequestReader, Typed, given, invalid
 from shared.translate.responses_to_chat import shapes
+from shared.translate.translation import Target
 from shared.wire.json import Json
 
 _OPENAI_CIPHERTEXT = "gAAAAA"
@@ -12,10 +21,10 @@ _DETAILS = {"low": "low", "high": "high", "original": "high"}
 
 
 class PartReader:
-    def __init__(self, reader: RequestReader, *, reads_pdf: bool, for_messages: bool) -> None:
+    def __init__(self, reader: RequestReader, target: Target) -> None:
         self._reader = reader
-        self._reads_pdf = reads_pdf
-        self._for_messages = for_messages
+        self._reads_pdf = "pdf" in target.capabilities
+        self._chained = target.chained
 
     def parts(self, content: shapes.Content, known: shapes.Shapes, place: Place) -> list[Json]:
         if isinstance(content, str):
@@ -43,25 +52,24 @@ class PartReader:
         return text_part(notes.left_out(f"Content of type {part.type}"))
 
     def _image(self, url: str, detail: str | None, place: Place) -> Json:
-        if self._for_messages:
-            image_block(url, place)  # so that a refusal names the place in the caller's own request
+        if self._chained and url.startswith("data:"):
+            read_image(
+                url, place
+            )  # checked now, so that a refusal names the place in the caller's own request
         return {"type": "image_url", "image_url": given(url=url, detail=_DETAILS.get(detail or ""))}
 
     def _file(self, file: shapes.File, place: Place) -> Json:
         data = file.file_data or file.file_url
         if not data:
             raise invalid(place, "Expected `file_data` or `file_url`.")
-        name = file.filename or "document.pdf"
-        match file_block(data, file.filename, place, reads_pdf=self._reads_pdf):
-            case {"type": "image"}:
-                return self._image(data, None, place)
-            case {"source": {"type": "text", "data": text}}:
-                return text_part(f"{file.filename}\n\n{text}" if file.filename else text)
-            case {"source": {"type": "base64", "media_type": media_type, "data": encoded}}:
-                url = f"data:{media_type};base64,{encoded}"
-                return {"type": "file", "file": {"filename": name, "file_data": url}}
-            case {"source": {"type": "url"}} if self._for_messages:
-                return {"type": "file", "file": {"filename": name, "file_data": data}}
+        match read_file(data, file.filename, place, reads_pdf=self._reads_pdf):
+            case ImageFile(url):
+                return self._image(url, None, place)
+            case TextFile() as text_file:
+                return text_part(text_file.titled)
+            case InlinePdf() as pdf:
+                return file_part(pdf.data_url, file.filename)
+            case LinkedPdf(url) if self._chained:
+                return file_part(url, file.filename)
         self._reader.drop("input_file")
-        known_as = file.filename or file.file_url
-        return text_part(notes.left_out(f"The file {known_as}" if known_as else "A file"))
+        return text_part(notes.file_left_out(file.filename or file.file_url))

@@ -18,6 +18,11 @@ from shared.translate.responses_to_chat.tools import SEARCH, ToolRegistry
 from shared.translate.translation import Target
 from shared.wire.json import Json, encode
 
+_CANNOT_COMPACT = (
+    "This model cannot make a `compaction` item. Ask it for a summary in an ordinary request instead. "
+    'Codex does that by itself unless its provider\'s `name` is "OpenAI" or "Azure".'
+)
+
 
 @dataclass(slots=True)
 class _AssistantTurn:
@@ -29,17 +34,11 @@ class _AssistantTurn:
 
 
 class ChatFromItems:
-    """With `for_messages` the result is translated again, so it keeps what no chat provider would take."""
-
-    def __init__(
-        self, reader: RequestReader, target: Target, registry: ToolRegistry, *, for_messages: bool
-    ) -> None:
+    def __init__(self, reader: RequestReader, target: Target, registry: ToolRegistry) -> None:
         self._reader = reader
         self._target = target
         self._registry = registry
-        self._for_messages = for_messages
-        reads_pdf = "pdf" in target.capabilities
-        self._parts = PartReader(reader, reads_pdf=reads_pdf, for_messages=for_messages).parts
+        self._parts = PartReader(reader, target).parts
         self._system: list[Json] = []
         self._turns: list[_AssistantTurn | Json] = []
         self._unanswered: defaultdict[str, deque[tuple[_AssistantTurn, Place]]] = defaultdict(deque)
@@ -57,7 +56,7 @@ class ChatFromItems:
         system = [{"role": "system", "content": joined(self._system)}] if self._system else []
         said = [message for turn in self._turns for message in self._written(turn)]
         messages = system + (said or [user_message([text_part(notes.NO_CONTENT)])])
-        return messages if self._for_messages else fit_history(self._target.model, messages)
+        return messages if self._target.chained else fit_history(self._target.model, messages)
 
     def _read(self, item: Typed, place: Place) -> None:
         match item:
@@ -79,6 +78,8 @@ class ChatFromItems:
             case shapes.Result():
                 parts = self._parts(item.output, shapes.USER_PARTS, (*place, "output"))
                 self._result(item.call_id, parts, place)
+            case shapes.CompactionTrigger():
+                raise invalid(place, _CANNOT_COMPACT)
             case shapes.MoreTools():
                 names = self._registry.declare(item.tools, (*place, "tools"))
                 if item.call_id and item.execution == "client":
@@ -120,11 +121,8 @@ class ChatFromItems:
             self._turns.append(user_message([text_part(notes.attachments_of(call_id)), *parts]))
             return
         answer, _ = self._unanswered[call_id].popleft()
-        message, attachments = tool_message(call_id, parts)
-        if attachments and self._for_messages:
-            message["content"] = parts
-        else:
-            answer.attachments += attachments
+        message, attachments = tool_message(call_id, parts, chained=self._target.chained)
+        answer.attachments += attachments
         answer.results.append(message)
 
     def _written(self, turn: _AssistantTurn | Json) -> list[Json]:

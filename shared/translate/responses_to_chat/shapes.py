@@ -23,6 +23,7 @@ class Request(Struct):
     temperature: int | float | None = None
     top_p: int | float | None = None
     service_tier: str | None = None
+    prompt_cache_key: str | None = None
     stream: bool | None = None
     include: list[str] | None = None
     max_output_tokens: Any = None  # the request path settles these two
@@ -121,6 +122,10 @@ class Result(Item):
     namespace: str | None = None
 
 
+class CompactionTrigger(Item):
+    """Asks for one `compaction` item in place of an answer."""
+
+
 class MoreTools(Item):
     """Tools that join the conversation partway, some of them as the result of a search."""
 
@@ -142,5 +147,6 @@ ITEMS: Shapes = {
     "custom_tool_call_output": Result,
     "tool_search_call": SearchCall,
     "tool_search_output": MoreTools,
+    "compaction_trigger": CompactionTrigger,
     "additional_tools": MoreTools,
 }

@@ -26,7 +26,7 @@ _ECHOED: Json = {
 
 
 class ResponsesToChat:
-    def __init__(self, body: Json, target: Target, *, for_messages: bool = False) -> None:
+    def __init__(self, body: Json, target: Target) -> None:
         self._reader = RequestReader()
         self.dropped = self._reader.dropped
         self._target = target
@@ -38,9 +38,7 @@ class ResponsesToChat:
         self._registry = ToolRegistry(self._reader)
         self._registry.declare(request.tools or [], ("tools",))
         # The history comes first, since it may declare more tools.
-        messages = ChatFromItems(self._reader, target, self._registry, for_messages=for_messages).messages(
-            request
-        )
+        messages = ChatFromItems(self._reader, target, self._registry).messages(request)
         tools = self._registry.offer(request.tool_choice)
         self._request = given(
             model=target.model,
@@ -49,12 +47,13 @@ class ResponsesToChat:
             temperature=request.temperature,
             top_p=request.top_p,
             service_tier=None if request.service_tier in ("auto", "default") else request.service_tier,
+            prompt_cache_key=request.prompt_cache_key,
             response_format=self._response_format(request.text or {}),
             reasoning_effort=self._effort(request.reasoning or {}),
             parallel_tool_calls=False if tools and request.parallel_tool_calls is False else None,
             **tools,
         )
-        if tools and not for_messages and calls_tools_only_without_reasoning(target.model):
+        if tools and not target.chained and calls_tools_only_without_reasoning(target.model):
             if self._request.get("reasoning_effort", "none") != "none":
                 self._reader.drop("reasoning")
             self._request["reasoning_effort"] = "none"

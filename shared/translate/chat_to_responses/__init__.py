@@ -1,0 +1,1 @@
+"""A chat caller on a Responses route."""

@@ -1,0 +1,115 @@
+"""Responses events as chat chunks.
+
+A provider sends each item up to three times: in deltas, when the item is done, and in the last event.
+Some leave out one or two of these, so each later copy supplies only what has not been sent yet.
+"""
+
+from typing import Any
+
+from msgspec import Struct
+
+from shared.translate.chat_to_responses.output import SUMMARY_SEPARATOR, ProviderItem, ResponseBody
+from shared.translate.chat_to_responses.reasoning import reasoning_detail
+from shared.translate.chat_writer import ChatWriter, ChunkWriter
+from shared.translate.reading import read_answer
+from shared.wire.json import Json
+
+_TEXT_FIELDS = {"response.output_text.delta": "content", "response.refusal.delta": "refusal"}
+_REASONING_DELTAS = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
+_CALL_DELTAS = ("response.function_call_arguments.delta", "response.custom_tool_call_input.delta")
+
+
+class ResponsesEvent(Struct):
+    type: str
+    output_index: int | None = None
+    item_id: str | None = None
+    summary_index: int = 0
+    delta: Any = None
+    item: ProviderItem | None = None
+    response: ResponseBody | None = None
+
+
+class ChunksFromResponses:
+    def __init__(self, writer: ChatWriter, origin: str) -> None:
+        self._writer = writer
+        self._origin = origin
+        self._chunks = ChunkWriter(writer)
+        self._response = ResponseBody()
+        self._indexes: dict[str | None, int] = {}  # by item id, for a provider that sends no output index
+        self._calls: dict[int, tuple[int, str]] = {}  # each call's number and name, by output index
+        self._streamed: set[int] = set()  # the items whose text was sent
+        self._done: set[int] = set()
+        self._reasoning_part: tuple[int, int] | None = None  # the item and summary part sent last
+
+    def feed(self, event: Json) -> list[Json]:
+        read = read_answer(event, ResponsesEvent)
+        self._response = read.response or self._response
+        return self._chunks.start(self._response.id) + list(map(self._chunks.chunk, self._deltas(read)))
+
+    def finish(self) -> list[Json]:
+        chunks = self._chunks.start(None)
+        if not self._done:
+            for index, item in enumerate(self._response.output or ()):
+                chunks += map(self._chunks.chunk, self._rest_of(index, item))
+        reason = self._response.finish_reason(called=bool(self._calls))
+        return chunks + self._chunks.end(reason, self._response.chat_usage())
+
+    def _deltas(self, event: ResponsesEvent) -> list[Json]:
+        text = event.delta
+        if event.item:
+            index = self._index_of(event, event.item.id or event.item.call_id)
+            done = event.type == "response.output_item.done"
+            return self._rest_of(index, event.item) if done else self._start_call(index, event.item)
+        if not (text and isinstance(text, str)):
+            return []
+        index = self._index_of(event, event.item_id)
+        if event.type in _TEXT_FIELDS:
+            deltas = [{_TEXT_FIELDS[event.type]: text}]
+        elif event.type in _REASONING_DELTAS:
+            deltas = self._reasoning_text((index, event.summary_index), text)
+        elif event.type in _CALL_DELTAS and index in self._calls:
+            deltas = [self._writer.call_delta(*self._calls[index], text)]
+        else:
+            return []
+        self._streamed.add(index)
+        return deltas
+
+    def _index_of(self, event: ResponsesEvent, item_id: str | None) -> int:
+        if event.output_index is not None:
+            return event.output_index
+        return self._indexes.setdefault(item_id, len(self._indexes))
+
+    def _start_call(self, index: int, item: ProviderItem) -> list[Json]:
+        if not (item.is_call and item.name) or index in self._calls:
+            return []
+        number = len(self._calls)
+        self._calls[index] = number, item.name
+        return [self._writer.call_start(number, item.call_id, item.name)]
+
+    def _rest_of(self, index: int, item: ProviderItem) -> list[Json]:
+        """What has not been sent of an item that is complete."""
+        if index in self._done:
+            return []
+        self._done.add(index)
+        deltas = self._start_call(index, item)
+        if index not in self._streamed:
+            deltas += self._whole_text(index, item)
+        if item.type == "reasoning" and self._writer.shows_reasoning:
+            detail = reasoning_detail(item.encrypted_content, item.text, self._origin, index)
+            deltas += [{"reasoning_details": [detail]}] if detail else []
+        return deltas
+
+    def _whole_text(self, index: int, item: ProviderItem) -> list[Json]:
+        if index in self._calls:
+            return [self._writer.call_delta(*self._calls[index], item.call_text)]
+        if item.type == "reasoning":
+            return self._reasoning_text((index, 0), item.shown_reasoning)
+        said = {"content": item.text, "refusal": item.refusal} if item.type == "message" else {}
+        return [{name: text} for name, text in said.items() if text]
+
+    def _reasoning_text(self, part: tuple[int, int], text: str) -> list[Json]:
+        if not (text and self._writer.shows_reasoning):
+            return []
+        continues = self._reasoning_part in (None, part)
+        self._reasoning_part = part
+        return [{"reasoning_content": text if continues else SUMMARY_SEPARATOR + text}]

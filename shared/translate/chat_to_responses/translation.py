@@ -1,0 +1,91 @@
+"""A chat request as a Responses request."""
+
+from shared.translate import chat_shapes as shapes
+from shared.translate.chat_reader import CallReader, custom_tool_names, declared_tools
+from shared.translate.chat_to_responses.answer import whole_answer
+from shared.translate.chat_to_responses.history import ItemsFromChat
+from shared.translate.chat_to_responses.reasoning import origin_of
+from shared.translate.chat_to_responses.stream import ChunksFromResponses
+from shared.translate.chat_to_responses.tools import tool_fields
+from shared.translate.chat_writer import ChatWriter
+from shared.translate.names import Renaming
+from shared.translate.reading import RequestReader, given, invalid
+from shared.translate.translation import Target
+from shared.wire.json import Json
+
+# These have the same name and meaning in both formats.
+_SAME_FIELDS = (
+    *("temperature", "top_p", "service_tier", "user", "safety_identifier"),
+    *("prompt_cache_key", "prompt_cache_retention"),
+)
+
+
+class _OpenAIRequest(shapes.Request):
+    """Adds the fields that Responses takes and Messages does not."""
+
+    verbosity: str | None = None
+    service_tier: str | None = None
+    user: str | None = None
+    safety_identifier: str | None = None
+    prompt_cache_key: str | None = None
+    prompt_cache_retention: str | None = None
+    store: bool | None = None  # always sent as false
+
+
+class ChatToResponses:
+    def __init__(self, body: Json, target: Target) -> None:
+        self._reader = RequestReader(unsupported=("cache_control",))
+        self.dropped = self._reader.dropped
+        request = self._reader.read(body, _OpenAIRequest)
+        request.check_translatable()
+        names = Renaming(max_length=64)
+        declared = declared_tools(request, self._reader)
+        custom_tools = custom_tool_names(declared, names)
+        history = ItemsFromChat(self._reader, target, CallReader(names, custom_tools))
+        text = given(format=_text_format(request.response_format), verbosity=request.verbosity)
+        self._request = given(
+            model=target.model,
+            input=history.items(request.messages),
+            stream=request.stream or None,
+            text=text or None,
+            reasoning=self._reasoning(request, target),
+            **{name: getattr(request, name) for name in _SAME_FIELDS},
+            **tool_fields(request, declared, names),
+        )
+        self._origin = origin_of(target)
+        self._writer = ChatWriter(request.model, names, target.reasons, request.wants_usage, custom_tools)
+
+    def request(self, output_limit: int | None) -> Json:
+        return self._request | given(max_output_tokens=output_limit)
+
+    def answer(self, answer: Json) -> Json:
+        return whole_answer(answer, self._writer, self._origin)
+
+    def stream(self) -> ChunksFromResponses:
+        return ChunksFromResponses(self._writer, self._origin)
+
+    def _reasoning(self, request: shapes.Request, target: Target) -> Json | None:
+        if (effort := request.effort) is None:
+            return None
+        if not target.reasons:
+            self._reader.drop("reasoning_effort" if request.reasoning_effort else "reasoning")
+            return None
+        # OpenAI shows only a summary of its reasoning, and only when asked.
+        return {"effort": effort} if effort == "none" else {"effort": effort, "summary": "auto"}
+
+
+def _text_format(asked: shapes.ResponseFormat | None) -> Json | None:
+    if asked is None or asked.type == "text":
+        return None
+    if asked.type == "json_object":
+        return {"type": "json_object"}
+    described = asked.json_schema
+    if described is None or described.schema is None:
+        raise invalid(("response_format",), "Expected `json_schema`, with a `schema` in it.")
+    return given(
+        type="json_schema",
+        name=described.name or "output",
+        description=described.description,
+        schema=described.schema,
+        strict=bool(described.strict),
+    )

@@ -1,0 +1,1 @@
+"""A Messages caller on a Responses route."""
