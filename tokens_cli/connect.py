@@ -1,21 +1,13 @@
 """`tokens connect`: the settings that point a coding agent at a gateway."""
 
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from tokens_cli.agents.names import KEY_VARIABLE, AgentName
 from tokens_cli.failure import ExitCode, Failure
 from tokens_cli.session import Session, connected
-
-KEY_VARIABLE = "TOKENS_API_KEY"
-
-
-class AgentName(StrEnum):
-    CLAUDE_CODE = "claude-code"
-    CODEX = "codex"
-    OPENCODE = "opencode"
 
 
 @connected

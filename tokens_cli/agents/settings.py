@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from shared.catalog.schema import Format
 from tokens_cli.agents.models import Model
-from tokens_cli.connect import KEY_VARIABLE, AgentName
+from tokens_cli.agents.names import KEY_VARIABLE, AgentName
 
 _PROVIDER = "tokens"
 _TITLE = "Tokens Gateway"
