@@ -8,8 +8,9 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from shared.catalog.outline import Place
-from shared.catalog.schema import SPELLINGS, Catalog, Section
+from shared.catalog.schema import Catalog
 from shared.catalog.suggestions import nearest, suggestion
+from shared.catalog.values import SPELLINGS, Section
 
 _CAUSES = {
     "missing": "missing",

@@ -7,8 +7,9 @@ from pydantic import ValidationError
 
 from shared.catalog.causes import causes
 from shared.catalog.outline import Node, Place, Unreadable, read_outline
-from shared.catalog.schema import TYPED, Catalog, Model, Plan
+from shared.catalog.schema import Catalog, Model, Plan
 from shared.catalog.suggestions import suggestion
+from shared.catalog.values import TYPED
 
 MAX_CATALOG_BYTES = 2_000_000
 _MAX_MISTAKES = 30

@@ -1,91 +1,40 @@
 """The shape of a catalog, and the rules that span its sections."""
+# ruff: noqa: RUF012 (pydantic copies a mutable default for each instance)
 
-import re
-from collections.abc import Callable
 from decimal import Decimal
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationInfo,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, ValidationInfo, field_validator
 
-from shared.catalog.numbers import read_amount, read_count, read_usd
+from shared.catalog.numbers import read_count
+from shared.catalog.providers import Provider as Provider
+from shared.catalog.providers import TraitOverrides
 from shared.catalog.tool_names import WEB_SEARCH, tool_name
+from shared.catalog.values import (
+    TYPED,
+    Count,
+    Currency,
+    Factor,
+    Image,
+    Limit,
+    Link,
+    ModelId,
+    Name,
+    Rate,
+    Section,
+    Usd,
+    typed,
+)
+from shared.catalog.values import Format as Format
 
-Format = Literal["chat", "messages", "count_tokens", "responses", "completions", "embeddings"]
 Capability = Literal["tools", "images", "pdf", "reasoning", "embeddings"]
 WindowType = Literal["session_5h", "weekly", "monthly"]
 Unit = Literal["usd", "requests"]
 Period = Literal["daily", "weekly", "monthly", "yearly"]
 
 MAX_CONCURRENCY = 200  # running requests are kept in the account's item, which must stay small
-TYPED = "typed"  # the validation context of a file that a person wrote
-
-_NAME = r"^[A-Za-z0-9][A-Za-z0-9._:/@+\[\]-]*$"
-_URL = r"^https?://[^\s/?#@]+(/[^\s?#]*)?$"
-_LINK = r"^(https?://|mailto:)\S+$"
-_IMAGE = r"^(https://\S+|data:image/[a-z+]+;base64,[A-Za-z0-9+/]+=*)$"
-_CURRENCY = r"^[A-Z]{3}$"
-_MODEL_ID = r"^[ -~]+$"
-_SECRET_NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$"
-SPELLINGS = {
-    _NAME: "letters, digits and . _ : / @ + - [ ], beginning with a letter or a digit",
-    _URL: "an http:// or https:// address with no user name, query or fragment",
-    _LINK: "an https://, http:// or mailto: address",
-    _IMAGE: "an image's https:// address, or the image itself as data:image/png;base64,...",
-    _CURRENCY: "a currency's three capital letters, like BDT",
-    _MODEL_ID: "the provider's id for the model, in plain ASCII",
-}
-_LOOKS_LIKE_A_KEY = r"(sk-|sk_|gsk_|xai-|AIza).{8,}|(?=.*\d)(?=.*[a-z]).*[A-Za-z0-9]{30}.*"
-
-
-def _typed(read: Callable[[str], object]) -> BeforeValidator:
-    """A stored catalog was read once already, so a cold start skips this."""
-
-    def validate(value: object, info: ValidationInfo) -> object:
-        return read(value) if info.context == TYPED and isinstance(value, str) else value
-
-    return BeforeValidator(validate)
-
-
-def secret_name(name: str) -> str:
-    if not re.fullmatch(_SECRET_NAME, name):
-        raise ValueError("must be the name of a secret, like ACME_API_KEY")
-    if re.fullmatch(_LOOKS_LIKE_A_KEY, name[:200]):
-        raise ValueError(
-            "this looks like the key itself. Put a name here, and the key in `tokens secrets set`"
-        )
-    return name
-
-
-def _base_url(url: str) -> str:
-    url = url.rstrip("/")
-    if endpoint := re.search(r"/(chat/completions|completions|messages|responses|embeddings)$", url):
-        raise ValueError(f"leave out '{endpoint[0]}': the gateway adds it")
-    return url
-
-
-# The bounds keep every product of a price and a count inside Decimal's exact range.
-Usd = Annotated[Decimal, Field(ge=0, lt=10**6, decimal_places=9), _typed(read_usd)]
-Limit = Annotated[Decimal, Field(gt=0, lt=10**9, decimal_places=9), _typed(read_usd)]
-Rate = Annotated[Decimal, Field(gt=0, lt=10**9, decimal_places=9), _typed(lambda text: read_amount(text)[0])]
-Factor = Annotated[Decimal, Field(gt=0, le=1000, decimal_places=4), _typed(read_usd)]
-Count = Annotated[int, Field(gt=0, le=10**9), _typed(read_count)]
-Concurrency = Annotated[int, Field(gt=0, le=MAX_CONCURRENCY), _typed(read_count)]
-Name = Annotated[str, Field(pattern=_NAME, max_length=100)]
-Url = Annotated[str, Field(pattern=_URL), _typed(_base_url)]
-Link = Annotated[str, Field(pattern=_LINK)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+Concurrency = Annotated[int, Field(gt=0, le=MAX_CONCURRENCY), typed(read_count)]
 
 
 class Rates(Section):
@@ -119,25 +68,12 @@ class Price(Rates):
         return max((fee for priced, fee in self.tools.items() if tool_name(priced) == name), default=None)
 
 
-class Provider(Section):
-    base_url: Url
-    speaks: tuple[Format, ...] = Field(min_length=1)
-    secret: Annotated[str, Field(pattern=_SECRET_NAME), _typed(secret_name)] | None = None
-    # Left out: no credential without a secret, `x-api-key` for Messages calls, else `bearer`.
-    auth: Literal["bearer", "x-api-key", "api-key", "sigv4", "none"] | None = None
-    region: str | None = None  # for `sigv4`, where the host does not name it
-
-    @model_validator(mode="after")
-    def _secret_fits_auth(self) -> Self:
-        if self.auth in ("bearer", "x-api-key", "api-key") and not self.secret:
-            raise ValueError(f"auth '{self.auth}' needs a 'secret'")
-        return self
-
-
 class Route(Section):
     provider: Name
-    model: str = Field(pattern=_MODEL_ID)
+    model: ModelId
     speaks: tuple[Format, ...] | None = None  # where this model speaks less than its provider
+    family: ModelId | None = None  # the id that tells this model's traits, where its own id does not
+    traits: TraitOverrides | None = None
     reasoning_parameters: bool | None = None  # o-series rules; left out, the model id decides
     cost: Price | None = None  # what the operator pays
 
@@ -147,7 +83,7 @@ class Model(Section):
     description: str | None = None
     active: bool = True
     context_window: Count
-    max_output_tokens: Annotated[int, Field(ge=0, le=10**9), _typed(read_count)] = 0
+    max_output_tokens: Annotated[int, Field(ge=0, le=10**9), typed(read_count)] = 0
     capabilities: tuple[Capability, ...] = ()
     price: Price
     routes: tuple[Route, ...] = Field(min_length=1)
@@ -206,11 +142,11 @@ class Site(Section):
     name: str = Field("Tokens", min_length=1, max_length=60)
     headline: str | None = Field(None, max_length=120)
     description: str | None = Field(None, max_length=400)
-    logo: str | None = Field(None, pattern=_IMAGE, max_length=20_000)
+    logo: Image | None = None
 
 
 class Catalog(Section):
-    currencies: dict[Annotated[str, Field(pattern=_CURRENCY)], Rate] = {}  # units per USD
+    currencies: dict[Currency, Rate] = {}  # units per USD
     site: Site = Field(default_factory=Site)
     links: Links = Field(default_factory=Links)
     sign_up: bool = False  # whether anyone with an email address can open an account

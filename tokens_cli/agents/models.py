@@ -5,7 +5,7 @@ from difflib import get_close_matches
 import httpx
 from pydantic import BaseModel
 
-from shared.catalog.schema import Format, Name
+from shared.catalog.values import Format, Name
 from tokens_cli.admin_client import is_local
 from tokens_cli.failure import ExitCode, Failure
 

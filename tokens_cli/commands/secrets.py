@@ -93,7 +93,7 @@ def store_secret(session: Session, name: str, typed: str) -> None:
 
 
 def _check(session: Session, name: str) -> None:
-    from shared.catalog.schema import secret_name
+    from shared.catalog.values import secret_name
 
     _require_stack(session)
     try:

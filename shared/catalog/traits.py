@@ -1,0 +1,90 @@
+"""What one model takes at one provider. The defaults are for a model that takes every request as it is."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+LimitField = Literal["max_tokens", "max_completion_tokens"]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+# `one`: `temperature` or `top_p`, but not both. `default`: neither may differ from 1.
+Sampling = Literal["any", "one", "default"]
+# `without_effort`: unless the request names an effort. `without_reasoning`: only with the effort `none`.
+ToolsInChat = Literal["always", "without_effort", "without_reasoning", "never"]
+ForcedCalls = Literal["always", "without_thinking", "never"]
+Thinking = Literal["budget", "either", "adaptive"]
+HistoryDemand = Literal["reasoning_content", "thought_signature", "no_user_after_tool", "no_developer_role"]
+SchemaDemand = Literal["array_items", "plain_patterns", "basic_keywords"]
+
+
+@dataclass(frozen=True, slots=True)
+class Traits:
+    # The output limit
+    limit_field: LimitField | None = None  # the only name that works in chat; None if both do
+    limit_covers_reasoning: bool = True
+
+    # Other fields of a request
+    rejects: frozenset[str] = frozenset()
+    chat_fields: frozenset[str] | None = None  # set where every other field of a chat request is rejected
+    renames: tuple[tuple[str, str], ...] = ()  # OpenAI's name, then the provider's
+    sampling: Sampling = "any"
+    json_schema: bool = True  # whether chat's `response_format` may hold a schema
+    stores_by_default: bool = False  # a chat request may be logged unless it says `store: false`
+    anthropic_version: str | None = None  # set where only this version is known to work
+
+    # Reasoning
+    efforts: tuple[Effort, ...] | None = None  # the levels that it takes; None if they are not known
+    reasons_unasked: bool = False
+    thinking: Thinking | None = None  # the forms of Anthropic's `thinking` that it takes
+    can_disable_thinking: bool = True
+    hides_thinking: bool = False  # its thinking has no text unless the request asks for a summary
+
+    # Tools
+    serves_chat: bool = True  # False for a model that is served only on Responses
+    tools_in_chat: ToolsInChat = "always"
+    forced_calls: ForcedCalls = "always"
+    schema_demands: frozenset[SchemaDemand] = frozenset()
+    always_searches: bool = False  # it searches the web, for a fee, though no tool is declared
+
+    # Earlier turns
+    history_demands: frozenset[HistoryDemand] = frozenset()
+    message_fields: frozenset[str] | None = None  # set where every other field of a chat message is rejected
+    call_ids: str | None = None  # a pattern that the id of every replayed tool call must match
+    prefill: bool = True  # whether the last turn may be the beginning of the answer
+
+    def takes_in_chat(self, field: str) -> bool:
+        return field not in self.rejects and (self.chat_fields is None or field in self.chat_fields)
+
+    def changed(self, **changes: Any) -> "Traits":
+        """A set of things that are rejected or demanded is added to. Any other trait is replaced."""
+        for name in changes.keys() & {"rejects", "schema_demands", "history_demands"}:
+            changes[name] = getattr(self, name) | frozenset(changes[name])
+        return replace(self, **changes)
+
+    def accepting(self, *fields: str) -> "Traits":
+        known = None if self.chat_fields is None else self.chat_fields.union(fields)
+        return replace(self, rejects=self.rejects.difference(fields), chat_fields=known)
+
+
+class Rule:
+    """Traits of the models whose id, in lower case, holds a pattern. With no pattern, of every model."""
+
+    def __init__(self, pattern: str = "", **changes: Any) -> None:
+        self.pattern = pattern
+        self.changes = changes
+
+    def matches(self, model_id: str) -> bool:
+        return re.search(self.pattern, model_id.lower()) is not None
+
+
+def traits_by(rules: Iterable[Rule], model_id: str) -> Traits:
+    """Every rule that matches is applied, so a later rule overrides an earlier one."""
+    traits = Traits()
+    for rule in rules:
+        if rule.matches(model_id):
+            traits = traits.changed(**rule.changes)
+    return traits
+
+
+def names(words: str) -> frozenset[str]:
+    return frozenset(words.split())

@@ -1,0 +1,83 @@
+"""The kinds of value that a catalog holds, and how each is read from what a person typed."""
+
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+
+from shared.catalog.numbers import read_amount, read_count, read_usd
+
+Format = Literal["chat", "messages", "count_tokens", "responses", "completions", "embeddings"]
+
+TYPED = "typed"  # the validation context of a file that a person wrote
+
+_NAME = r"^[A-Za-z0-9][A-Za-z0-9._:/@+\[\]-]*$"
+_URL = r"^https?://[^\s/?#@]+(/[^\s?#]*)?$"
+_LINK = r"^(https?://|mailto:)\S+$"
+_IMAGE = r"^(https://\S+|data:image/[a-z+]+;base64,[A-Za-z0-9+/]+=*)$"
+_CURRENCY = r"^[A-Z]{3}$"
+_MODEL_ID = r"^[ -~]+$"
+_SECRET_NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$"
+_FIELD_NAME = r"^[A-Za-z0-9_.-]+$"
+_ONE_LINE = r"^([!-~]([ -~]*[!-~])?)?$"
+SPELLINGS = {
+    _NAME: "letters, digits and . _ : / @ + - [ ], beginning with a letter or a digit",
+    _URL: "an http:// or https:// address with no user name, query or fragment",
+    _LINK: "an https://, http:// or mailto: address",
+    _IMAGE: "an image's https:// address, or the image itself as data:image/png;base64,...",
+    _CURRENCY: "a currency's three capital letters, like BDT",
+    _MODEL_ID: "the provider's id for the model, in plain ASCII",
+    _FIELD_NAME: "letters, digits and . _ -",
+    _ONE_LINE: "one line of plain ASCII",
+}
+KEY_PREFIX = r"(sk-|sk_|gsk_|xai-|pplx-|AIza)"
+_LOOKS_LIKE_A_KEY = KEY_PREFIX + r".{8,}|(?=.*\d)(?=.*[a-z]).*[A-Za-z0-9]{30}.*"
+
+
+def typed(read: Callable[[str], object]) -> BeforeValidator:
+    """A stored catalog was read once already, so a cold start skips this."""
+
+    def validate(value: object, info: ValidationInfo) -> object:
+        return read(value) if info.context == TYPED and isinstance(value, str) else value
+
+    return BeforeValidator(validate)
+
+
+def secret_name(name: str) -> str:
+    if not re.fullmatch(_SECRET_NAME, name):
+        raise ValueError("must be the name of a secret, like ACME_API_KEY")
+    if re.fullmatch(_LOOKS_LIKE_A_KEY, name[:200]):
+        raise ValueError(
+            "this looks like the key itself. Put a name here, and the key in `tokens secrets set`"
+        )
+    return name
+
+
+def _base_url(url: str) -> str:
+    url = url.rstrip("/")
+    if endpoint := re.search(r"/(chat/completions|completions|messages|responses|embeddings)$", url):
+        raise ValueError(f"leave out '{endpoint[0]}': the gateway adds it")
+    return url
+
+
+# The bounds keep every product of a price and a count inside Decimal's exact range.
+Usd = Annotated[Decimal, Field(ge=0, lt=10**6, decimal_places=9), typed(read_usd)]
+Limit = Annotated[Decimal, Field(gt=0, lt=10**9, decimal_places=9), typed(read_usd)]
+Rate = Annotated[Decimal, Field(gt=0, lt=10**9, decimal_places=9), typed(lambda text: read_amount(text)[0])]
+Factor = Annotated[Decimal, Field(gt=0, le=1000, decimal_places=4), typed(read_usd)]
+Count = Annotated[int, Field(gt=0, le=10**9), typed(read_count)]
+Name = Annotated[str, Field(pattern=_NAME, max_length=100)]
+Url = Annotated[str, Field(pattern=_URL), typed(_base_url)]
+Link = Annotated[str, Field(pattern=_LINK)]
+Image = Annotated[str, Field(pattern=_IMAGE, max_length=20_000)]
+Currency = Annotated[str, Field(pattern=_CURRENCY)]
+ModelId = Annotated[str, Field(pattern=_MODEL_ID)]
+SecretName = Annotated[str, Field(pattern=_SECRET_NAME), typed(secret_name)]
+FieldName = Annotated[str, Field(pattern=_FIELD_NAME, max_length=100)]
+OneLine = Annotated[str, Field(pattern=_ONE_LINE, max_length=1000)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
