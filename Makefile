@@ -5,7 +5,7 @@ INSTALL := pip install --quiet --disable-pip-version-check
 export SAM_CLI_TELEMETRY ?= 0
 
 .PHONY: help dev test lint soak bench test-browser test-clients test-dynalite test-packaging \
-	validate build deploy sam-local requirements
+	test-deploy validate build deploy sam-local requirements
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-16s%s\n", $$1, $$2}' Makefile
@@ -40,8 +40,13 @@ test-dynalite: .venv/installed  ## Check the store's expressions against a stric
 test-packaging: .venv/installed build  ## Run the Lambda bundle, and the command installed from a wheel and from git
 	$(BIN)/pytest tests/packaging $(ARGS)
 
-validate: .venv-sam/installed  ## Check template.yaml
+test-deploy: .venv/installed .venv-sam/installed .venv-ministack/installed  ## Deploy and update the stack in ministack, an AWS stand-in
+	$(BIN)/python -m tests.deploy.builds
+	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/pytest tests/deploy $(ARGS)'
+
+validate: .venv-sam/installed  ## Check the templates
 	$(SAM) validate --lint --region us-east-1
+	$(SAM) validate --lint --region us-east-1 --template web-function.yaml
 
 build: .venv-sam/installed  ## Build the Lambda bundle; needs Python 3.13
 	$(SAM) build
@@ -71,6 +76,10 @@ requirements: .venv/installed  ## Pin what pyproject.toml asks for
 .venv-%/installed: requirements/%.txt | .venv-%/bin/pip
 	.venv-$*/bin/$(INSTALL) --requirement $<
 	@touch $@
+
+# ministack runs the functions on its own Python, which must be the one that the bundle is built for.
+.venv-ministack/bin/pip:
+	$(or $(PYTHON313),PYENV_VERSION=3.13 python3.13) -m venv .venv-ministack
 
 .venv/bin/pip .venv-sam/bin/pip .venv-lambda/bin/pip .venv-litellm/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \

@@ -1,0 +1,87 @@
+"""`sam deploy` into ministack: a new stack, and an update of the last release's."""
+
+from decimal import Decimal
+
+import pytest
+import yaml
+
+from tests.deploy.builds import CURRENT, RELEASED
+from tests.deploy.stacks import DeployedStack
+from tests.support.answers import accepted, events
+from tests.support.catalog import SECRETS, catalog_source
+from tests.support.stack import HELLO, eventually
+
+pytestmark = pytest.mark.timeout(1200)
+
+COST_USD = Decimal("0.00002")  # of the provider's default reply
+PAID_REQUESTS = {
+    "/v1/chat/completions": {"model": "test/chat", "messages": HELLO},
+    "/v1/messages": {"model": "test/chat", "messages": HELLO, "max_tokens": 100},
+    "/v1/responses": {"model": "test/openai", "input": "Hello"},
+}
+
+
+@pytest.fixture
+def deployed(ministack, tmp_path, provider):
+    (tmp_path / "catalog.yaml").write_text(yaml.safe_dump(catalog_source(provider.url)))
+    return DeployedStack(ministack, tmp_path)
+
+
+def pay_for_requests(deployed, key):
+    """Returns their ids."""
+    with deployed.http(key) as http:
+        answers = [accepted(http.post(path, json=body)) for path, body in PAID_REQUESTS.items()]
+    assert {Decimal(answer.headers["x-tokens-cost-usd"]) for answer in answers} == {COST_USD}
+    return [answer.headers["x-tokens-request-id"] for answer in answers]
+
+
+def wait_for_totals(deployed, admin_key, requests):
+    """Nothing but the table's stream and the totals function can write them."""
+    with deployed.http(admin_key) as http:
+        eventually(
+            lambda: sum(row["requests"] for row in http.get("/admin/usage").json()["data"]) == requests
+        )
+
+
+def balance_usd(deployed, key):
+    with deployed.http(key) as http:
+        return Decimal(str(accepted(http.get("/v1/tokens/usage")).json()["wallet"]["balanceUsd"]))
+
+
+def test_a_new_stack_serves_paid_requests_and_keeps_its_books(deployed, provider):
+    deployed.deploy(CURRENT, "AlarmEmail=operator@example.com", "MailSender=tokens@example.com")
+    first = deployed.tokens("init", "--yes")
+
+    pay_for_requests(deployed, first["key"])
+    with deployed.http(first["key"]) as http:
+        stream = http.post(
+            "/v1/chat/completions", json=PAID_REQUESTS["/v1/chat/completions"] | {"stream": True}
+        )
+        page = http.get("/models")
+
+    assert deployed.status() == "CREATE_COMPLETE"
+    assert provider.last.headers["authorization"] == f"Bearer {SECRETS['CHAT_KEY']}"  # from Parameter Store
+    assert events(accepted(stream).text)[-1] == "[DONE]"
+    assert "test/chat" in accepted(page).text
+    assert balance_usd(deployed, first["key"]) == 5 - 4 * COST_USD
+    wait_for_totals(deployed, first["admin_key"], requests=4)
+    assert deployed.tokens("audit")["ok"]
+
+
+def test_an_update_of_the_released_stack_keeps_its_data_and_its_keys(deployed):
+    deployed.deploy(RELEASED)
+    first = deployed.tokens("init", "--yes")
+    earlier_ids = pay_for_requests(deployed, first["key"])
+    wait_for_totals(deployed, first["admin_key"], requests=3)
+    table, code = deployed.resource("Table"), deployed.function("ChatFunction")["CodeSha256"]
+
+    deployed.deploy(CURRENT)
+
+    chat = deployed.function("ChatFunction")
+    assert (deployed.status(), deployed.resource("Table")) == ("UPDATE_COMPLETE", table)
+    assert (chat["CodeSha256"] != code, chat["MemorySize"]) == (True, 256)
+    assert Decimal(deployed.tokens("requests", "show", earlier_ids[0])["cost_usd"]) == COST_USD
+    pay_for_requests(deployed, first["key"])
+    assert balance_usd(deployed, first["key"]) == 5 - 6 * COST_USD
+    wait_for_totals(deployed, first["admin_key"], requests=6)
+    assert deployed.tokens("audit")["ok"]
