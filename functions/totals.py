@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
+from shared.billing.ledger import Entry, Refusal
 from shared.deployment import Deployment
 from shared.operations.alerts import alert_after, alert_ending_plans
 from shared.operations.batches import for_each_account
 from shared.store.changes import LedgerChanges, streamed_items
+from shared.store.route_stats import RouteStats
 from shared.store.table import Item
 from shared.store.totals import Totals
 
@@ -23,10 +25,15 @@ def handler(event: dict[str, Any], _context: object) -> None:
 
 def follow_ledger(deployment: Deployment, items: Iterable[Item]) -> None:
     changes = LedgerChanges(deployment.table, items)
+    newly_counted: list[Entry | Refusal] = []
 
     def follow_account(account_id: str) -> None:
-        entries = changes.entries(account_id)
-        Totals(deployment.table).add(entries)
-        alert_after(deployment, account_id, entries, changes.refusals(account_id))
+        entries, refusals = changes.entries(account_id), changes.refusals(account_id)
+        requests: list[Entry | Refusal] = [*entries, *refusals]
+        newly_counted.extend(Totals(deployment.table).add(requests))
+        alert_after(deployment, account_id, entries, refusals)
 
-    for_each_account(changes.by_account, follow_account)
+    try:
+        for_each_account(changes.by_account, follow_account)
+    finally:
+        RouteStats(deployment.table).add(entry for entry in newly_counted if isinstance(entry, Entry))

@@ -32,6 +32,7 @@ class NewAccount(Body):
     plan: str | None = Field(None, description="Granted for one period.")
     rpm: int | None = None
     concurrency: int | None = None
+    price_group: str | None = None
     reference: Reference | None = None
 
 
@@ -42,6 +43,7 @@ class AccountChanges(Body):
     email: str | None = None
     rpm: int | None = None
     concurrency: int | None = None
+    price_group: str | None = Field(None, description="Null for list prices.")
     suspended: bool = False
     overflow: bool = Field(False, description="Whether the wallet pays once the plan's limit is reached.")
 
@@ -75,6 +77,7 @@ class AccountView(BaseModel):
     held_usd: str
     rpm: int
     concurrency: int
+    price_group: str | None
     overflow: bool
     plan: str | None = Field(description="Null once it has ended.")
     plan_ends_at: str | None
@@ -94,6 +97,7 @@ class AccountView(BaseModel):
             held_usd=usd_text(account.held_nanos),
             rpm=standing.rpm,
             concurrency=standing.concurrency,
+            price_group=terms.price_group,
             overflow=terms.overflow,
             plan=standing.active.subscription.plan if standing.active else None,
             plan_ends_at=iso(terms.subscription.ends * 60) if terms.subscription else None,
@@ -150,7 +154,7 @@ def get_account(actor: Operator, account: NamedAccount) -> AccountView:
 
 @router.patch("/accounts/{account_id}")
 def update_account(actor: Operator, account: NamedAccount, body: AccountChanges) -> AccountView:
-    """Changes limits, suspends or resumes. It holds from the account's next request."""
+    """Changes limits or the price group, suspends or resumes. It holds from the account's next request."""
     accounts.update_account(actor, account.id, **body.model_dump(exclude_unset=True))
     return AccountView.of(actor, Accounts(actor.table).read(account.id))
 

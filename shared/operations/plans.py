@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from shared.billing.account import Account, AccountTerms, subscribe
 from shared.billing.money import to_nanos
+from shared.catalog.price_groups import catalog_for
 from shared.operations.actor import Actor
 from shared.operations.errors import Conflict, Invalid
 from shared.operations.typed import parse_choice, parse_reference
@@ -62,7 +63,11 @@ def extended(
     actor: Actor, account: Account, plan_id: str, periods: int, reference: str, revision: int
 ) -> tuple[AccountTerms, list[Item]]:
     """The account's terms with the plan, and the writes that keep the grant."""
-    plans = actor.deployment.catalogs.read().plans
+    catalog = actor.deployment.catalogs.read()
+    plans = catalog_for(catalog, account.terms.price_group).plans
+    if actor.operator and plan_id in catalog.plans and plan_id not in plans:
+        groups = ", ".join(catalog.plans[plan_id].offered_to or ())
+        raise Invalid(f"The plan '{plan_id}' is offered only to these price groups: {groups}.", "plan")
     plan = plans[parse_choice(plan_id, plans, "plan", "plan")]
     now = actor.now()
     minute = account.current_minute(now)

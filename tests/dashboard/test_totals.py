@@ -105,11 +105,15 @@ def test_a_crowded_minute_fits_the_limits_of_items_and_transactions(store, table
     assert max(len(str(item)) for item in store.items()) < 20_000
 
 
-def test_a_batch_from_one_account_and_minute_costs_one_read_and_one_transaction(stack):
+def test_a_batch_from_one_account_route_and_minute_costs_one_read_and_two_writes(stack):
     stack.store_calls.clear()
     without_mail = dataclasses.replace(stack.deployment, mailer=None)
     totals_function.follow_ledger(without_mail, [ledger_item(make_entry(ACCOUNT, NOON)) for _ in range(500)])
-    assert Counter(operation for operation, _ in stack.store_calls) == {"Query": 1, "TransactWriteItems": 1}
+    assert Counter(operation for operation, _ in stack.store_calls) == {
+        "Query": 1,
+        "TransactWriteItems": 1,
+        "UpdateItem": 1,
+    }
 
 
 def test_the_function_counts_a_redelivered_stream_batch_once(stack, customer, monkeypatch):

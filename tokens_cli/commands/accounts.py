@@ -21,6 +21,7 @@ _DETAILS = {
     **_COLUMNS,
     "held_usd": "Held by running requests",
     "plan_ends_at": "Plan ends",
+    "price_group": "Price group",
     "overflow": "Overflow into the wallet",
     "rpm": "Requests a minute",
     "concurrency": "Requests at once",
@@ -39,12 +40,18 @@ def create(
     plan: Annotated[str | None, Option(help="A plan to grant for one period.")] = None,
     rpm: Annotated[int | None, Option(help=_RPM_HELP)] = None,
     concurrency: Annotated[int | None, Option(help=_CONCURRENCY_HELP)] = None,
+    price_group: Annotated[str | None, Option(help="One of the catalog's price groups.")] = None,
     reference: Reference = None,
 ) -> None:
     """Open an account."""
     body = {"name": name, "email": email, "plan": plan, "rpm": rpm, "concurrency": concurrency}
     with repeatable(reference) as reference:
-        _show(session, session.call("POST", "accounts", body={**body, "reference": reference}))
+        _show(
+            session,
+            session.call(
+                "POST", "accounts", body={**body, "price_group": price_group, "reference": reference}
+            ),
+        )
 
 
 @app.command("list")
@@ -79,15 +86,16 @@ def update(
     email: Annotated[str | None, Option(help="A new address, or '' for none.")] = None,
     rpm: Annotated[int | None, Option(help=_RPM_HELP)] = None,
     concurrency: Annotated[int | None, Option(help=_CONCURRENCY_HELP)] = None,
+    price_group: Annotated[str | None, Option(help="A price group, or '' for list prices.")] = None,
     default_limits: Annotated[bool, Option("--default-limits", help="Remove both overrides.")] = False,
     overflow: Annotated[bool | None, Option(help="Whether the wallet pays past the plan's limits.")] = None,
 ) -> None:
-    """Change an account's name, email address or limits."""
-    given = {"name": name, "email": email, "rpm": rpm, "concurrency": concurrency, "overflow": overflow}
+    """Change an account's name, email address, limits or price group."""
+    given = {"name": name, "rpm": rpm, "concurrency": concurrency, "overflow": overflow}
+    removable = {"email": email, "price_group": price_group}
     changes: Json = {"rpm": None, "concurrency": None} if default_limits else {}
     changes |= {field: value for field, value in given.items() if value is not None}
-    if email == "":
-        changes["email"] = None
+    changes |= {field: value or None for field, value in removable.items() if value is not None}
     if not changes:
         raise Failure("Give something to change. See `tokens accounts update --help`.", ExitCode.USAGE)
     _show(session, _patch(session, account, changes))
