@@ -165,8 +165,10 @@ Resources:
         - {<<: *keyed, HttpMethod: POST, ResourcePath: "/~1v1~1messages"}
         - {<<: *keyed, HttpMethod: POST, ResourcePath: "/~1v1~1messages~1count_tokens"}
         - {<<: *keyed, HttpMethod: POST, ResourcePath: "/~1v1~1responses"}
+        - {<<: *keyed, HttpMethod: POST, ResourcePath: "/~1v1~1responses~1compact"}
         - {<<: *keyed, HttpMethod: POST, ResourcePath: "/~1v1~1embeddings"}
         - {<<: *keyed, HttpMethod: GET, ResourcePath: "/~1v1~1models"}
+        - {<<: *keyed, HttpMethod: GET, ResourcePath: "/~1v1~1models~1{proxy+}"}
         - {<<: *keyed, HttpMethod: GET, ResourcePath: "/~1v1~1tokens~1usage"}
         - {<<: *keyed, HttpMethod: GET, ResourcePath: "/~1admin~1{proxy+}"}
         - {<<: *keyed, HttpMethod: POST, ResourcePath: "/~1admin~1{proxy+}"}
@@ -279,6 +281,8 @@ Resources:
       Events:
         Responses: {Type: Api, Properties: {<<: *streamed, Method: POST, Path: /v1/responses}}
         ResponsesWrongMethod: {Type: Api, Properties: {<<: *streamed, Method: ANY, Path: /v1/responses}}
+        Compact: {Type: Api, Properties: {<<: *streamed, Method: POST, Path: /v1/responses/compact}}
+        CompactWrongMethod: {Type: Api, Properties: {<<: *streamed, Method: ANY, Path: /v1/responses/compact}}
 
   EmbeddingsFunction:
     Type: AWS::Serverless::Function
@@ -342,6 +346,8 @@ Resources:
       Policies: [!Ref BillingPolicy] # whoever reads an account ends its expired holds
       Events:
         Models: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: /v1/models}}
+        Model: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: "/v1/models/{proxy+}"}}
+        Health: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: /health}}
         Usage: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: /v1/tokens/usage}}
         Prices: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: /api/models}}
         # The rest is our 404. API Gateway answers 403 where a path that it knows lacks the method.

@@ -1,9 +1,10 @@
-"""The model lists, an account's usage, and the 404 for every path that no function serves."""
+"""The model lists, an account's usage, the health check, and the 404 for every other path."""
 
 from fastapi import FastAPI
 
 from shared.deployment import Deployment
 from shared.gateway.app import api_app
+from shared.gateway.context import RequestContext
 from shared.gateway.gateway import Endpoint, Gateway
 from shared.gateway.listings import Listings
 from shared.runtime.buffered import lambda_handler
@@ -14,10 +15,16 @@ def create_app(deployment: Deployment) -> FastAPI:
     listings = Listings(gateway)
     routes = {
         ("GET", "/v1/models"): Endpoint(gateway, "models", listings.models),
+        ("GET", "/v1/models/{alias:path}"): Endpoint(gateway, "model", listings.model),
         ("GET", "/v1/tokens/usage"): Endpoint(gateway, "usage", listings.usage),
         ("GET", "/api/models"): Endpoint(gateway, "prices", listings.prices),
+        ("GET", "/health"): Endpoint(gateway, "health", _health),
     }
     return api_app(gateway, routes)
+
+
+async def _health(context: RequestContext) -> None:
+    await context.response.end(b'{"status":"ok"}')
 
 
 handler = lambda_handler(create_app)

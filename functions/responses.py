@@ -1,15 +1,16 @@
-"""OpenAI's Responses."""
+"""OpenAI's Responses, and its compaction of a conversation."""
 
 from fastapi import FastAPI
 
 from shared.deployment import Deployment
 from shared.gateway.inference import Inference
 from shared.runtime.buffered import lambda_handler
+from shared.wire.compact import COMPACT
 from shared.wire.responses import RESPONSES
 
 
 def create_app(deployment: Deployment) -> FastAPI:
-    return Inference(deployment).app({"/v1/responses": RESPONSES})
+    return Inference(deployment).app({"/v1/responses": RESPONSES, "/v1/responses/compact": COMPACT})
 
 
 handler = lambda_handler(create_app)

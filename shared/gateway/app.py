@@ -13,7 +13,7 @@ from shared.gateway.gateway import Endpoint, Gateway
 
 
 def api_app(gateway: Gateway, routes: dict[tuple[str, str], Endpoint]) -> FastAPI:
-    """`routes` is by method and path. Any other request gets our 404, a wrong method too."""
+    """`routes` is keyed by method and path. Any other method or path gets our 404."""
     unsupported = Endpoint(gateway, "unsupported", _refuse)
 
     async def not_found(request: Request, error: Exception) -> Any:
@@ -41,6 +41,7 @@ async def _refuse(context: RequestContext) -> None:
     else:
         advice = (
             "It serves POST to /v1/chat/completions, /v1/messages, /v1/messages/count_tokens, /v1/responses, "
-            "/v1/completions and /v1/embeddings, and GET of /v1/models and /v1/tokens/usage."
+            "/v1/responses/compact, /v1/completions and /v1/embeddings, and GET of /v1/models, "
+            "/v1/models/{id} and /v1/tokens/usage."
         )
     raise GatewayError("unsupported_endpoint", f"This gateway does not serve {method} {path[:200]}. {advice}")

@@ -12,6 +12,7 @@ from shared.catalog.schema import Catalog, Model, Window
 from shared.gateway.billing import Caller
 from shared.gateway.context import RequestContext
 from shared.gateway.gateway import Gateway
+from shared.gateway.model_request import model_not_found
 from shared.gateway.routes import routes_for
 from shared.wire.chat import CHAT, COMPLETIONS
 from shared.wire.embeddings import EMBEDDINGS
@@ -19,7 +20,7 @@ from shared.wire.json import Json
 from shared.wire.messages import MESSAGES
 from shared.wire.responses import RESPONSES
 
-_WIRES = (CHAT, MESSAGES, RESPONSES, COMPLETIONS, EMBEDDINGS)
+_ENDPOINTS = (CHAT, MESSAGES, RESPONSES, COMPLETIONS, EMBEDDINGS)
 _RELEASED_AT = 0  # both lists need a date, and the catalog has none
 
 # Clients need JSON numbers, and these are written from the exact decimals.
@@ -31,73 +32,77 @@ class Listings:
         self._gateway = gateway
 
     async def models(self, context: RequestContext) -> None:
-        caller, standing = await self._look(context)
-        catalog = standing.catalog
-        models = {
-            alias: model
-            for alias, model in catalog.active_models.items()
-            if standing.can_call(caller.key, alias)
-        }
-        listing = (
-            _anthropic_list(models) if context.incoming.speaks_anthropic else _openai_list(catalog, models)
-        )
+        entries = list((await self._callable_models(context)).values())
+        listing: Json = {"object": "list", "data": entries}
+        if context.incoming.speaks_anthropic:
+            first_id, last_id = (entries[0]["id"], entries[-1]["id"]) if entries else (None, None)
+            listing = {"data": entries, "has_more": False, "first_id": first_id, "last_id": last_id}
         await context.response.end(_encode(listing))
 
+    async def model(self, context: RequestContext) -> None:
+        alias = context.incoming.path_params["alias"]
+        if (entry := (await self._callable_models(context, only=alias)).get(alias)) is None:
+            raise model_not_found(alias)
+        await context.response.end(_encode(entry))
+
     async def usage(self, context: RequestContext) -> None:
-        await context.response.end(_encode(_usage(*await self._look(context))))
+        await context.response.end(_encode(_usage(*await self._read_standing(context))))
 
     async def prices(self, context: RequestContext) -> None:
         catalog = catalog_for(await self._gateway.catalog(), group=None)
         await context.response.end(_encode({"models": [_priced(*each) for each in catalog.models.items()]}))
 
-    async def _look(self, context: RequestContext) -> tuple[Caller, Standing]:
+    async def _callable_models(self, context: RequestContext, only: str | None = None) -> dict[str, Json]:
+        """The list's entry for each model that the caller's key can call now, by alias."""
+        caller, standing = await self._read_standing(context)
+        catalog, anthropic = standing.catalog, context.incoming.speaks_anthropic
+        return {
+            alias: _anthropic_entry(alias, model) if anthropic else _openai_entry(catalog, alias, model)
+            for alias, model in catalog.active_models.items()
+            if only in (None, alias) and standing.can_call(caller.key, alias)
+        }
+
+    async def _read_standing(self, context: RequestContext) -> tuple[Caller, Standing]:
         gateway = self._gateway
         caller = await gateway.authenticate(context)
         return await gateway.in_thread(gateway.billing.read_standing, caller, await gateway.catalog())
 
 
-def _openai_list(catalog: Catalog, models: dict[str, Model]) -> Json:
-    data = [
-        {
-            "id": alias,
-            "object": "model",
-            "created": _RELEASED_AT,
-            "owned_by": alias.partition("/")[0] if "/" in alias else "system",
-            "context_window": model.context_window,
-            "max_output_tokens": model.max_output_tokens,
-            "capabilities": model.capabilities,
-            **_endpoints(catalog, model),
-        }
-        for alias, model in models.items()
-    ]
-    return {"object": "list", "data": data}
+def _openai_entry(catalog: Catalog, alias: str, model: Model) -> Json:
+    return {
+        "id": alias,
+        "object": "model",
+        "created": _RELEASED_AT,
+        "owned_by": alias.partition("/")[0] if "/" in alias else "system",
+        "context_window": model.context_window,
+        "max_output_tokens": model.max_output_tokens,
+        "capabilities": model.capabilities,
+        **_endpoints(catalog, model),
+    }
 
 
 def _endpoints(catalog: Catalog, model: Model) -> Json:
     spoken = {
-        api_format: [each for _, each in routes_for(catalog, model, api_format)] for api_format in _WIRES
+        api_format: [each for _, each in routes_for(catalog, model, api_format)] for api_format in _ENDPOINTS
     }
     return {
-        "endpoints": [api_format.name for api_format in _WIRES if spoken[api_format]],
-        "native_endpoints": [api_format.name for api_format in _WIRES if api_format in spoken[api_format]],
+        "endpoints": [api_format.name for api_format in _ENDPOINTS if spoken[api_format]],
+        "native_endpoints": [
+            api_format.name for api_format in _ENDPOINTS if api_format in spoken[api_format]
+        ],
     }
 
 
-def _anthropic_list(models: dict[str, Model]) -> Json:
-    data = [
-        {
-            "type": "model",
-            "id": alias,
-            "display_name": model.name or alias,
-            "created_at": iso(_RELEASED_AT),
-            "lifecycle": "active",
-            "max_input_tokens": model.context_window,
-            "max_tokens": model.max_output_tokens,
-        }
-        for alias, model in models.items()
-    ]
-    ends = {"first_id": next(iter(models), None), "last_id": next(reversed(models), None)}
-    return {"data": data, "has_more": False, **ends}
+def _anthropic_entry(alias: str, model: Model) -> Json:
+    return {
+        "type": "model",
+        "id": alias,
+        "display_name": model.name or alias,
+        "created_at": iso(_RELEASED_AT),
+        "lifecycle": "active",
+        "max_input_tokens": model.context_window,
+        "max_tokens": model.max_output_tokens,
+    }
 
 
 def _priced(alias: str, model: Model) -> Json:

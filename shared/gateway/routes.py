@@ -10,7 +10,8 @@ def routes_for(catalog: Catalog, model: Model, api_format: ApiFormat) -> list[tu
     """Each route that can serve this format, with the format to speak there. Native ones come first."""
     if catalog.embeds(model) != api_format.embeds:
         return []
-    formats = (api_format, *(FORMATS[name] for name in translation_targets(api_format.name, model)))
+    targets = translation_targets(api_format.name, model) if api_format.translatable else []
+    formats = (api_format, *(FORMATS[name] for name in targets))
     best = [
         (route, spoken)
         for route in model.routes

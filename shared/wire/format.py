@@ -41,6 +41,7 @@ class ApiFormat(ABC):
     max_answer_bytes: ClassVar[int] = 32 * 2**20
     stream: ClassVar[type[Stream] | None] = None
     billed: ClassVar[bool] = True
+    translatable: ClassVar[bool] = True
     embeds: ClassVar[bool] = False  # whether it serves embedding models, and no others
 
     # The request

@@ -48,6 +48,9 @@ class Messages(_Anthropic):
     stream = MessagesStream
 
     def output_limit(self, request: Json) -> int:
+        """A limit of 0 only fills the provider's prompt cache."""
+        if request.get("max_tokens") == 0 and request["max_tokens"] is not False:
+            return 0
         limit = super().output_limit(request)
         if limit is None or request.get("max_tokens") is None:
             message = "'max_tokens' is required, as a positive integer."

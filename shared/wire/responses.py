@@ -1,11 +1,14 @@
 """OpenAI's Responses, kept stateless: nothing is stored, so each request carries its whole conversation."""
 
+from typing import ClassVar
+
 from shared.wire.as_events import responses_events
 from shared.wire.failures import ProviderFailure
 from shared.wire.format import ApiFormat, RouteOptions
 from shared.wire.json import Json, as_object, objects_in
 from shared.wire.responses_reading import meter_response
 from shared.wire.responses_stream import ResponsesStream
+from shared.wire.stream import Stream
 from shared.wire.usage import responses_usage
 from shared.wire.usage_meter import UsageMeter
 
@@ -16,8 +19,8 @@ class Responses(ApiFormat):
     name = "responses"
     path = "/responses"
     answer_field = "output"
-    limit_fields = ("max_output_tokens",)
-    stream = ResponsesStream
+    limit_fields: ClassVar[tuple[str, ...]] = ("max_output_tokens",)
+    stream: ClassVar[type[Stream] | None] = ResponsesStream
 
     def fit(self, request: Json, options: RouteOptions) -> Json:
         fitted: Json = super().fit(request, options) | {"store": False}
