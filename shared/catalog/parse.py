@@ -56,6 +56,11 @@ def _sections(document: object) -> object:
 def _broken_references(catalog: Catalog) -> Iterator[Mistake]:
     if catalog.currencies.get("USD", 1) != 1:
         yield ("currencies", "USD"), "rates are units per USD, so this one can only be 1"
+    if catalog.payments.sslcommerz and "BDT" not in catalog.currencies:
+        yield ("payments", "sslcommerz"), "it takes taka, so `currencies` needs a rate for BDT"
+    for name, provider in catalog.providers.items():
+        if provider.secret in catalog.payments.secrets:
+            yield ("providers", name, "secret"), "this is the name of a payment provider's secret"
     for alias, model in catalog.models.items():
         yield from ((("models", alias, *place), cause) for place, cause in _in_model(catalog, model))
     for name, plan in catalog.plans.items():

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field, ValidationInfo, field_validator
 
 from shared.catalog.numbers import read_count
+from shared.catalog.payments import Payments
 from shared.catalog.providers import Provider as Provider
 from shared.catalog.providers import TraitOverrides
 from shared.catalog.tool_names import WEB_SEARCH, tool_name
@@ -108,7 +109,7 @@ class Plan(Section):
     name: str
     tier: str | None = None  # left out, the plan's id
     period: Period = "monthly"
-    price: Usd | None = None  # USD per period, for reports: the operator collects it
+    price: Usd | None = None  # USD per period. With one above zero, customers can buy the plan
     rpm: Count = 60
     concurrency: Concurrency = 10
     models: tuple[Name, ...]
@@ -150,6 +151,7 @@ class Catalog(Section):
     site: Site = Field(default_factory=Site)
     links: Links = Field(default_factory=Links)
     sign_up: bool = False  # whether anyone with an email address can open an account
+    payments: Payments = Field(default_factory=Payments)
     defaults: Defaults = Field(default_factory=Defaults)
     price_groups: dict[Name, PriceGroup] = {}
     providers: dict[Name, Provider] = {}
