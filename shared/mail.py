@@ -10,6 +10,8 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
+from shared.metrics import count_event
+
 # A send is not retried, because one whose reply was lost may have been delivered.
 _CONFIG = Config(connect_timeout=2, read_timeout=5, retries={"total_max_attempts": 1})
 
@@ -44,17 +46,9 @@ def ses_mailer(sender: str) -> Mailer:
             with closing(client()) as ses:
                 ses.send_email(Source=sender, Destination={"ToAddresses": [mail.to]}, Message=message)
         except (ClientError, BotoCoreError) as error:
-            _count_failure()
+            # Only an alarm can tell: a page that showed the failure would reveal who has an account.
+            count_event("MailNotSent")
             code = error.response["Error"]["Code"] if isinstance(error, ClientError) else type(error).__name__
             raise MailNotSent(code) from None
 
     return send
-
-
-def _count_failure() -> None:
-    """The metric is how the operator finds out. A page cannot say so without revealing who has an account."""
-    from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
-
-    metrics = EphemeralMetrics(namespace="TokensGateway")
-    metrics.add_metric("MailNotSent", MetricUnit.Count, 1)
-    metrics.flush_metrics()

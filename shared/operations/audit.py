@@ -14,6 +14,7 @@ from shared.billing.ledger import Entry
 from shared.billing.money import usd_text
 from shared.billing.periods import iso
 from shared.catalog.schema import Unit
+from shared.operations.payment_audit import compare_credits
 from shared.store.accounts import Accounts
 from shared.store.ledger import Ledger
 from shared.store.table import Table
@@ -73,12 +74,9 @@ def audit(table: Table, account_id: str, on_entry: Callable[[], object] = lambda
     """Raises `NoSuchAccount`. `on_entry` is called for each request read, to show progress."""
     account = Accounts(table).read(account_id)
     ledger = Ledger(table)
-    balance_nanos = credits = requests = 0
+    credits = [credit for credit in ledger.credits(account_id) if credit.revision <= account.revision]
+    balance_nanos, requests = sum(credit.nanos for credit in credits), 0
     used: Counter[CounterId] = Counter()
-    for credit in ledger.credits(account_id):
-        if credit.revision <= account.revision:
-            credits += 1
-            balance_nanos += credit.nanos
     for entry in ledger.entries(account_id):
         on_entry()
         if is_applied(entry, account):
@@ -86,8 +84,10 @@ def audit(table: Table, account_id: str, on_entry: Callable[[], object] = lambda
             balance_nanos -= entry.wallet_nanos
             counts = entry.counts(account.counters)
             used.update({it: count for it, count in counts.items() if _kept(it, account)})
-    compared = _comparisons(account, balance_nanos, used)
-    return Audit(account, requests, credits, tuple(pair for pair in compared if pair.ledger != pair.account))
+    compared = list(_comparisons(account, balance_nanos, used))
+    for subject, in_ledger, in_record in compare_credits(table, account, credits):
+        compared.append(Difference(subject, "usd", in_ledger, in_record))
+    return Audit(account, requests, len(credits), tuple(it for it in compared if it.ledger != it.account))
 
 
 def is_applied(entry: Entry, account: Account) -> bool:

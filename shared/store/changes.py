@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from shared.billing.ledger import Entry, Refusal
+from shared.billing.ledger import Credit, Entry, Refusal
 from shared.store.documents import Documents
 from shared.store.ledger import LEDGER_PREFIX
 from shared.store.table import Item, Send, Table
@@ -26,6 +26,9 @@ class LedgerChanges:
 
     def refusals(self, account_id: str) -> list[Refusal]:
         return self._decoded(account_id, Refusal, "refusal#")
+
+    def credits(self, account_id: str) -> list[Credit]:
+        return self._decoded(account_id, Credit, "credit#")
 
     def _decoded(self, account_id: str, kind: type[T], sk_prefix: str) -> list[T]:
         decode = Documents(self._table, LEDGER_PREFIX, kind).decode

@@ -18,6 +18,7 @@ class PlanGrant(Struct, frozen=True, omit_defaults=True):
     at: float
     revision: int  # the account's revision that applied it
     price_nanos: int | None = None  # for all its periods; None where the plan has no price
+    from_wallet: bool = False  # if so, a credit with the same reference paid for it
 
 
 class PlanGrants:

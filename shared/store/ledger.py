@@ -1,7 +1,7 @@
 """An account's ledger: one partition, only ever added to, in the order of time."""
 
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -59,23 +59,29 @@ class Ledger:
 
         `also` sees the account that the credit will change. It may refuse by raising, or add writes.
         """
-        reference = f"reference#credit#{credit.reference}"
         standing = credit
 
         def post(account: Account) -> AccountChange | None:
             nonlocal standing
-            earlier = self._credits.get(account_id, reference)
+            earlier = self.find_credit(account_id, credit.reference)
             standing = earlier or replace(credit, revision=account.revision + 1)
-            if earlier:
-                return None
-            writes = [
-                self._credits.write(account_id, sk, standing)
-                for sk in (reference, f"credit#{standing.revision:012}")
-            ]
-            return AccountChange(wallet_nanos=credit.nanos, writes=[*writes, *also(account)])
+            return None if earlier else self.posting(account, credit, also(account))
 
         self._accounts.amend(account_id, post)
         return standing
+
+    def posting(self, account: Account, credit: Credit, also: Sequence[Item] = ()) -> AccountChange:
+        """The change that applies a credit and records it. Its reference must be unused."""
+        credit = replace(credit, revision=account.revision + 1)
+        places = f"reference#credit#{credit.reference}", _credit_place(credit.revision)
+        writes = [self._credits.write(account.id, sk, credit) for sk in places]
+        return AccountChange(wallet_nanos=credit.nanos, writes=[*writes, *also])
+
+    def find_credit(self, account_id: str, reference: str) -> Credit | None:
+        return self._credits.get(account_id, f"reference#credit#{reference}")
+
+    def credit_at(self, account_id: str, revision: int) -> Credit | None:
+        return self._credits.get(account_id, _credit_place(revision))
 
     def credits(
         self, account_id: str, *, newest_first: bool = False, page_size: int | None = None
@@ -95,6 +101,10 @@ class Ledger:
     def refusals(self, account_id: str) -> Iterator[Refusal]:
         """In no order."""
         return self._refusals.starting(account_id, "refusal#")
+
+
+def _credit_place(revision: int) -> str:
+    return f"credit#{revision:012}"
 
 
 def _slot(request_id: str) -> str:
