@@ -35,6 +35,9 @@ async def hold(
 
 def _estimate(request: ModelRequest) -> Estimate:
     estimate = estimate_usage(request.api_format, request.body, request.parts, request.model)
+    if estimate.output_limit is not None:
+        least = max(call.least_output_limit for call in request.calls)
+        estimate = replace(estimate, output_limit=max(estimate.output_limit, least))
     # Making the translation here refuses a malformed request before anything is held or counted.
     if request.calls[0].translation:
         return replace(estimate, searches=0)

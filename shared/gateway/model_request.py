@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from shared.catalog.schema import Catalog, Model
 from shared.errors import GatewayError
 from shared.gateway.route_calls import RouteCall, route_calls_for
+from shared.translate.registry import respelled
 from shared.wire.format import ApiFormat
 from shared.wire.isolation import check_isolation
 from shared.wire.json import Json
@@ -29,7 +30,8 @@ def check_request(
     alias = body["model"]
     if (model := catalog.active_models.get(alias)) is None:
         raise model_not_found(alias)
-    calls = route_calls_for(catalog, model, api_format, body, headers)
+    body, dropped = respelled(api_format.name, body)
+    calls = route_calls_for(catalog, model, api_format, body, headers, dropped)
     # The gateway can count a prompt's tokens by itself, so that endpoint needs no route.
     if not calls and (api_format.billed or catalog.embeds(model)):
         message = f"{alias} does not serve /v1{api_format.path}. GET /v1/models lists each model's endpoints."

@@ -1,6 +1,6 @@
 """One request on one route: what the provider is sent, and how its answer is read. No I/O."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +12,7 @@ from shared.gateway.relay import Relay, TranslatingRelay
 from shared.gateway.routes import routes_for
 from shared.providers.client import ProviderRequest
 from shared.providers.cooldowns import RouteId
-from shared.translate.registry import translator, without_our_reasoning
+from shared.translate.registry import LEAST_OUTPUT_LIMITS, translator, without_our_reasoning
 from shared.translate.translation import Target, Translation
 from shared.wire.bounds import Bounds
 from shared.wire.chat import takes_reasoning_parameters
@@ -40,6 +40,7 @@ class RouteCall:
     api_format: ApiFormat  # the provider's
     request: Json  # the caller's
     caller_headers: dict[str, str]  # only those that may reach a provider
+    already_dropped: Collection[str] = ()  # the fields that were removed from `request`
 
     @property
     def native(self) -> bool:
@@ -49,28 +50,37 @@ class RouteCall:
     def route_id(self) -> RouteId:
         return self.route.provider, self.provider.base_url, self.route.model, self.api_format.name
 
+    @property
+    def least_output_limit(self) -> int:
+        """A translated request is sent this limit if the caller asked for less."""
+        return 0 if self.native else LEAST_OUTPUT_LIMITS[self.api_format.name]
+
     @cached_property
     def translation(self) -> Translation | None:
         """Made only when asked for, so a route that is never needed costs nothing."""
         if self.native or (translate := translator(self.caller_format.name, self.api_format.name)) is None:
             return None
         with _blaming_the_request():
-            target = Target(self.route.model, self.model.capabilities, self.model.cache_breakpoints)
+            target = Target(
+                self.route.model, self.model.capabilities, self.model.cache_breakpoints, self.route.provider
+            )
             return translate(self.request, target)
 
     def build(self, bounds: Bounds) -> RouteRequest:
         """Raises `invalid_request` if the request cannot be translated for this route."""
-        body = encode(bounds.applied_to(self._body(bounds.output_limit)))
+        asked, limit = self.caller_format.output_limit(self.request), bounds.output_limit
+        if asked is not None and limit is not None:  # more may have been held for the sake of another route
+            limit = min(limit, max(asked, self.least_output_limit))
+        body = encode(bounds.applied_to(self._body(limit)))
         url = self.provider.base_url.rstrip("/") + self.api_format.path
         headers = self.api_format.headers(self.caller_headers, native=self.native)
-        dropped: set[str] = set()
+        dropped = set(self.already_dropped)
         if self.translation:
             dropped |= {*self.translation.dropped, *self.caller_headers} - {"anthropic-version", *headers}
-        changed = bounds.output_limit != self.caller_format.output_limit(self.request)
         return RouteRequest(
             ProviderRequest(self.provider, url, headers, body, self.api_format.auth),
             sorted(dropped),
-            bounds.output_limit if changed and self.api_format.limit_fields else None,
+            limit if limit != asked and self.api_format.limit_fields else None,
         )
 
     def usage_meter(self, expected: ExpectedUsage) -> UsageMeter:
@@ -119,10 +129,17 @@ class RouteCall:
 
 
 def route_calls_for(
-    catalog: Catalog, model: Model, api_format: ApiFormat, request: Json, headers: dict[str, str]
+    catalog: Catalog,
+    model: Model,
+    api_format: ApiFormat,
+    request: Json,
+    headers: dict[str, str],
+    dropped: Collection[str] = (),
 ) -> list[RouteCall]:
     return [
-        RouteCall(model, route, catalog.providers[route.provider], api_format, spoken, request, headers)
+        RouteCall(
+            model, route, catalog.providers[route.provider], api_format, spoken, request, headers, dropped
+        )
         for route, spoken in routes_for(catalog, model, api_format)
     ]
 

@@ -4,18 +4,24 @@ from collections.abc import Callable
 from importlib import import_module
 
 from shared.catalog.schema import Format, Model
+from shared.translate.respelling.request import respell_chat
 from shared.translate.responses_to_chat.replay import without_our_items
 from shared.translate.thinking_blocks import without_our_thinking
 from shared.translate.translation import Translator
 from shared.wire.json import Json
 
-# Named rather than imported, so that a cold start on a native route loads none of them.
+# By the caller's format and the provider's, the preferred row first. The translators are named and not
+# imported, so that a cold start on a native route loads none of them.
 _TRANSLATORS: dict[tuple[Format, Format], tuple[str, str]] = {
     ("chat", "messages"): ("chat_to_messages.translation", "ChatToMessages"),
+    ("chat", "responses"): ("chat_to_responses.translation", "ChatToResponses"),
     ("messages", "chat"): ("messages_to_chat.translation", "MessagesToChat"),
+    ("messages", "responses"): ("messages_to_responses.translation", "MessagesToResponses"),
     ("responses", "chat"): ("responses_to_chat.translation", "ResponsesToChat"),
     ("responses", "messages"): ("responses_to_messages.translation", "ResponsesToMessages"),
 }
+# The lowest output limit that each format's providers accept. A caller's own format may allow less.
+LEAST_OUTPUT_LIMITS: dict[Format, int] = {"chat": 1, "messages": 1, "responses": 16}
 _REASONING_REMOVERS: dict[Format, Callable[[Json], Json]] = {
     "messages": without_our_thinking,
     "count_tokens": without_our_thinking,
@@ -28,6 +34,11 @@ def translation_targets(caller: Format, model: Model) -> list[Format]:
     if caller == "responses" and not model.bridge_responses:
         return []
     return [provider for source, provider in _TRANSLATORS if source == caller]
+
+
+def respelled(caller: Format, request: Json) -> tuple[Json, list[str]]:
+    """The request in its own format's spelling, and the names of the fields that this left out."""
+    return respell_chat(request) if caller == "chat" else (request, [])
 
 
 def without_our_reasoning(caller: Format, request: Json) -> Json:

@@ -10,6 +10,7 @@ from anthropic.types.message_create_params import MessageCreateParamsBase
 from openai.lib.streaming.chat import ChatCompletionStreamState
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from openai.types.chat.completion_create_params import CompletionCreateParamsBase
+from openai.types.responses.response_create_params import ResponseCreateParamsBase
 from pydantic import TypeAdapter
 
 from shared.translate.registry import translator
@@ -47,9 +48,14 @@ def to_messages(messages=None, *, model="swift-2", capabilities=EVERYTHING, brea
 def sent(translation, limit=4096):
     """The provider's request, once the provider's SDK has found it to be of its type."""
     request = translation.request(limit)
-    to_a_chat_provider = type(translation).__name__.endswith("ToChat")
-    shape = CompletionCreateParamsBase if to_a_chat_provider else MessageCreateParamsBase
-    _exhaust(_adapter(shape).validate_python(request))
+    if "input" in request:
+        # The SDK's type requires a reasoning item's id. The API does not, and Codex sends none.
+        items = [item | {"id": "rs_1"} if item["type"] == "reasoning" else item for item in request["input"]]
+        _exhaust(_adapter(ResponseCreateParamsBase).validate_python(request | {"input": items}))
+    else:
+        to_a_chat_provider = type(translation).__name__.endswith("ToChat")
+        shape = CompletionCreateParamsBase if to_a_chat_provider else MessageCreateParamsBase
+        _exhaust(_adapter(shape).validate_python(request))
     return request
 
 

@@ -45,6 +45,7 @@ class MessagesToChat:
             if "reasoning_effort" in self._request:
                 self._reader.drop("thinking" if thinking else "output_config.effort")
             self._request["reasoning_effort"] = "none"
+        self._warms_cache = request.max_tokens == 0
         self._writer = MessagesWriter(
             alias=request.model,
             provider_model=target.model,
@@ -58,7 +59,9 @@ class MessagesToChat:
         return self._request | given(max_tokens=output_limit)
 
     def answer(self, answer: Json) -> Json:
-        return whole_answer(answer, self._writer)
+        message = whole_answer(answer, self._writer)
+        # The provider had to be allowed some output. The caller asked only for its cache to be warmed.
+        return message | {"content": [], "stop_reason": "max_tokens"} if self._warms_cache else message
 
     def stream(self) -> MessagesEventsFromChunks:
         return MessagesEventsFromChunks(self._writer)
