@@ -7,11 +7,11 @@ from shared.errors import GatewayError
 from shared.gateway.relay import Relay
 from shared.gateway.response_writer import ResponseWriter
 from shared.gateway.route_calls import RouteCall
-from shared.providers.client import AnswerTooLarge, ProviderResponse
+from shared.providers.client import AnswerTooLarge, ProviderResponse, cut_short
 from shared.wire.failures import MISSHAPEN, unreadable
 from shared.wire.json import Json, encode
 from shared.wire.json_repair import usage_in_tail
-from shared.wire.sse import MAX_EVENT_BYTES, unnamed
+from shared.wire.sse import MAX_EVENT_BYTES, EventSplitter, unnamed
 from shared.wire.usage_meter import ExpectedUsage
 
 
@@ -48,7 +48,16 @@ class AnswerReader:
             self.meter.wrote(too_large.size_bytes)
             self.meter.record(usage_in_tail(too_large.tail))
             raise
+        if api_format.stream and body[:20].lstrip().startswith((b"data:", b"event:", b":")):
+            return self._read_unasked_stream(bytes(body))
         return api_format.read_answer(body, self.meter)
+
+    def _read_unasked_stream(self, body: bytes) -> Json:
+        stream = self._call.api_format.new_stream(self._call.request, self.meter)
+        events = [stream.read(name, data) for name, data in EventSplitter().feed(body + b"\n\n")]
+        if stream.failure or not stream.complete:
+            raise stream.failure or cut_short()
+        return stream.as_answer([*filter(None, events), *stream.closing_events(self.meter.usage())])
 
     async def _pass_on(self, answer: ProviderResponse) -> bytes:
         response = self._response

@@ -11,6 +11,7 @@ from shared.wire.chat_reading import failed_choice, is_error, meter_choice
 from shared.wire.errors import openai_error
 from shared.wire.failures import ProviderFailure
 from shared.wire.for_caller import under_alias
+from shared.wire.from_events import chat_answer
 from shared.wire.json import Json, as_object, encode, objects_in
 from shared.wire.sse import unnamed
 from shared.wire.stream import Stream
@@ -34,6 +35,7 @@ class _Delta(Struct, gc=False):
     tool_calls: tuple[_Call, ...] | None = None
     refusal: None = None
     annotations: None = None
+    executed_tools: None = None
 
 
 class _Choice(Struct, gc=False):
@@ -96,6 +98,9 @@ class ChatStream(Stream):
         if self._wants_usage and not (self._sent_usage and self.meter.is_exact):
             chunks.append(_usage_chunk(usage))
         return b"".join(self.frame(self._head | chunk) for chunk in chunks) + self.terminator
+
+    def as_answer(self, events: list[Json]) -> Json:
+        return chat_answer(events)
 
     def failing(self, error: GatewayError, request_id: str) -> bytes:
         return self.frame(openai_error(error, request_id))

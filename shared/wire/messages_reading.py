@@ -1,5 +1,6 @@
 """What is read in the same way from a Messages answer and from its stream."""
 
+from shared.wire import tool_uses
 from shared.wire.json import Json, as_object
 from shared.wire.usage_meter import UsageMeter, characters_in
 
@@ -11,6 +12,7 @@ _UNBILLED_REFUSALS = (None, "cyber", "cryptanalysis", "general_harms")
 def meter_block(block: Json, meter: UsageMeter) -> None:
     """Any block but empty text is output, even thinking that is hidden."""
     meter.wrote(characters_in(block) or block.get("type", "text") != "text")
+    meter.tool_uses.update(tool_uses.in_messages_block(block))
 
 
 def meter_stop(message: Json, meter: UsageMeter) -> None:

@@ -8,6 +8,7 @@ from shared.errors import GatewayError
 from shared.wire.errors import anthropic_error
 from shared.wire.failures import ProviderFailure
 from shared.wire.for_caller import for_caller, under_alias
+from shared.wire.from_events import messages_answer
 from shared.wire.json import Json, as_object
 from shared.wire.messages_reading import meter_block, meter_stop
 from shared.wire.sse import named
@@ -56,6 +57,9 @@ class MessagesStream(Stream):
         if self._delta_without_usage is None:
             return [self._last]
         return [self._delta_without_usage | {"usage": messages_usage(usage)}, self._last]
+
+    def as_answer(self, events: list[Json]) -> Json:
+        return messages_answer(events)
 
     def failing(self, error: GatewayError, request_id: str) -> bytes:
         return self.frame(anthropic_error(error, request_id))

@@ -5,9 +5,11 @@ from msgspec import Struct
 
 from shared.billing.pricing import Usage
 from shared.errors import GatewayError
+from shared.wire import tool_uses
 from shared.wire.errors import openai_error
 from shared.wire.failures import ProviderFailure
 from shared.wire.for_caller import for_caller, under_alias
+from shared.wire.from_events import responses_answer
 from shared.wire.json import Json, as_object
 from shared.wire.responses_reading import meter_item, meter_response
 from shared.wire.sse import named
@@ -61,6 +63,9 @@ class ResponsesStream(Stream):
             return [self._last]
         return [self._last | {"response": self._last["response"] | {"usage": responses_usage(usage)}}]
 
+    def as_answer(self, events: list[Json]) -> Json:
+        return responses_answer(events)
+
     def failing(self, error: GatewayError, request_id: str) -> bytes:
         """The SDKs raise on an `error` event, and Codex waits for a failed response."""
         body = openai_error(error, request_id)
@@ -97,6 +102,8 @@ class ResponsesStream(Stream):
             return event
         if kind == "response.output_item.added":
             meter_item(as_object(event.get("item")), self.meter)
+        elif kind == "response.output_item.done":
+            self.meter.tool_uses.update(tool_uses.in_responses_item(as_object(event.get("item"))))
         event = for_caller(event, self.alias)
         if response := as_object(event.get("response")):
             event["response"] = under_alias(response, self.alias) | {"error": None}

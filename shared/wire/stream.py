@@ -52,6 +52,10 @@ class Stream(ABC):
         """The last events of a complete answer: those that `read` kept back, and any that are missing."""
 
     @abstractmethod
+    def as_answer(self, events: list[Json]) -> Json:
+        """The unstreamed answer that says the same as all of a stream's events."""
+
+    @abstractmethod
     def failing(self, error: GatewayError, request_id: str) -> bytes:
         """The end of an answer that failed."""
 

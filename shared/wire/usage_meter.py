@@ -1,12 +1,15 @@
 """What a provider has reported and written during one call, and the usage to charge for it."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from shared.billing.pricing import Usage
+from shared.catalog.tool_names import WEB_SEARCH
+from shared.wire import tool_uses
 from shared.wire.json import Json, as_object
 from shared.wire.usage import has_counts
 
@@ -15,7 +18,6 @@ CHARACTERS_PER_TOKEN = 4
 _TEXT_FIELDS = frozenset(
     {"content", "text", "refusal", "reasoning", "reasoning_content", "thinking", "arguments", "name"}
 )
-_CACHE_COUNTS = ("cache_read_input_tokens", "cache_creation_input_tokens")
 _FINISH_REASON = re.compile(r"[A-Za-z_]{1,40}")  # it goes into the ledger, so it must not be free text
 
 
@@ -42,7 +44,7 @@ class UsageMeter:
     expected: ExpectedUsage
     report: Json = field(default_factory=dict)  # the provider's usage objects so far, merged
     service_tiers: tuple[str, ...] = ()  # those named outside the usage object
-    searches: int = 0  # those seen in the answer itself
+    tool_uses: Counter[str] = field(default_factory=Counter)  # those seen in the answer itself
     finish_reason: str | None = None
     billed: bool = True  # False where the provider reports usage that it does not bill
     characters: int = 0
@@ -52,7 +54,7 @@ class UsageMeter:
     def record(self, usage: object, *, covers_output: bool = True) -> None:
         """Takes a usage object. One that comes before the output, with a placeholder for it, says so."""
         if isinstance(usage, dict) and usage:
-            self.report = _merged(self.report, usage)
+            self.report = self._report_with(usage)
             if covers_output:
                 self._pieces_reported = self.pieces
 
@@ -99,6 +101,15 @@ class UsageMeter:
             estimated=not (reported and self.is_exact),
         )
 
+    def _report_with(self, later: Json) -> Json:
+        """A zero never erases a count. It stands only if its tokens moved to another count."""
+        merged = _merged(self.report, later)
+        if erased := {name: 0 for name, value in later.items() if value == 0 and merged[name]}:
+            before, after = self.read_usage(self.report), self.read_usage(merged | erased)
+            if after.prompt >= before.prompt and after.output >= before.output:
+                return merged | erased
+        return merged
+
     def _reported(self) -> Usage | None:
         if not has_counts(self.report):
             return None
@@ -113,10 +124,13 @@ class UsageMeter:
         if not (reported and self.is_exact):
             written = max(self.pieces, -(-self.characters // CHARACTERS_PER_TOKEN))
             output = max(output, min(written, self.expected.most_output_tokens))
+        seen = tool_uses.billed(self.tool_uses)
+        searches = seen.pop(WEB_SEARCH, 0)
         return replace(
             usage,
             output=output,
-            searches=usage.searches or self.searches,
+            searches=usage.searches or searches,
+            tool_uses=seen | usage.tool_uses,
             service_tiers=usage.service_tiers or self.service_tiers,
         )
 
@@ -134,19 +148,11 @@ def characters_in(value: object, is_text: bool = False) -> int:
 
 
 def _merged(earlier: Json, later: Json) -> Json:
-    """The later value of each field wins, but a null or a zero never erases a count."""
+    """The later value of each field wins, unless it is null or zero."""
     merged = dict(earlier)
     for name, value in later.items():
         if isinstance(value, dict):
             merged[name] = _merged(as_object(earlier.get(name)), value)
         elif value or name not in earlier:
             merged[name] = value
-    # A zero does stand where the provider has found that all of the input was cached after all.
-    moved = _sum(merged, _CACHE_COUNTS) - _sum(earlier, _CACHE_COUNTS)
-    if later.get("input_tokens") == 0 and moved >= _sum(earlier, ("input_tokens",)):
-        merged["input_tokens"] = 0
     return merged
-
-
-def _sum(usage: Json, names: tuple[str, ...]) -> int:
-    return sum(count for name in names if isinstance(count := usage.get(name), int))
