@@ -22,9 +22,11 @@ from shared.catalog.values import (
     Link,
     ModelId,
     Name,
+    Origin,
     Rate,
     Section,
     Usd,
+    Weight,
     typed,
 )
 from shared.catalog.values import Format as Format
@@ -77,6 +79,7 @@ class Route(Section):
     traits: TraitOverrides | None = None
     reasoning_parameters: bool | None = None  # o-series rules; left out, the model id decides
     cost: Price | None = None  # what the operator pays
+    weight: Weight | None = None  # routes that have one share the load in proportion to it
 
 
 class Model(Section):
@@ -152,6 +155,7 @@ class Catalog(Section):
     links: Links = Field(default_factory=Links)
     sign_up: bool = False  # whether anyone with an email address can open an account
     payments: Payments = Field(default_factory=Payments)
+    browser_origins: tuple[Origin, ...] = ()  # the web pages that may call the API; "*" for any
     defaults: Defaults = Field(default_factory=Defaults)
     price_groups: dict[Name, PriceGroup] = {}
     providers: dict[Name, Provider] = {}

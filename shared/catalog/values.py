@@ -22,7 +22,9 @@ _MODEL_ID = r"^[ -~]+$"
 _SECRET_NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$"
 _FIELD_NAME = r"^[A-Za-z0-9_.-]+$"
 _ONE_LINE = r"^([!-~]([ -~]*[!-~])?)?$"
+_ORIGIN = r"^(\*|[a-z][a-z0-9+.-]*://[a-z0-9.:\[\]_-]+)$"
 SPELLINGS = {
+    _ORIGIN: '"*", or a whole origin with no path or wildcard, like https://app.example.com',
     _NAME: "letters, digits and . _ : / @ + - [ ], beginning with a letter or a digit",
     _URL: "an http:// or https:// address with no user name, query or fragment",
     _LINK: "an https://, http:// or mailto: address",
@@ -62,14 +64,21 @@ def _base_url(url: str) -> str:
     return url
 
 
+def _origin(origin: str) -> str:
+    """As a browser writes it: in lower case, with no final slash and no default port."""
+    return re.sub(r"^(https://.+):443$|^(http://.+):80$", r"\1\2", origin.lower().removesuffix("/"))
+
+
 # The bounds keep every product of a price and a count inside Decimal's exact range.
 Usd = Annotated[Decimal, Field(ge=0, lt=10**6, decimal_places=9), typed(read_usd)]
 Limit = Annotated[Decimal, Field(gt=0, lt=10**9, decimal_places=9), typed(read_usd)]
 Rate = Annotated[Decimal, Field(gt=0, lt=10**9, decimal_places=9), typed(lambda text: read_amount(text)[0])]
 Factor = Annotated[Decimal, Field(gt=0, le=1000, decimal_places=4), typed(read_usd)]
+Weight = Annotated[Decimal, Field(ge=0, le=10**9), typed(read_usd)]
 Count = Annotated[int, Field(gt=0, le=10**9), typed(read_count)]
 Name = Annotated[str, Field(pattern=_NAME, max_length=100)]
 Url = Annotated[str, Field(pattern=_URL), typed(_base_url)]
+Origin = Annotated[str, Field(pattern=_ORIGIN, max_length=300), typed(_origin)]
 Link = Annotated[str, Field(pattern=_LINK)]
 Image = Annotated[str, Field(pattern=_IMAGE, max_length=20_000)]
 Currency = Annotated[str, Field(pattern=_CURRENCY)]

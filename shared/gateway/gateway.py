@@ -17,6 +17,7 @@ from shared.deployment import Deployment
 from shared.errors import GatewayError
 from shared.gateway.billing import Billing, Caller
 from shared.gateway.context import RequestContext
+from shared.gateway.cors import PUBLIC_PATHS, cors_headers, is_preflight
 from shared.gateway.incoming import Incoming
 from shared.gateway.monitor import Monitor
 from shared.gateway.response_writer import BrokenBody, ResponseWriter
@@ -85,7 +86,12 @@ class Gateway:
         self, context: RequestContext, handle: Callable[[RequestContext], Awaitable[None]]
     ) -> GatewayError | None:
         try:
-            await handle(context)
+            cors = await self._cors_headers(context.incoming)
+            context.response.headers |= cors
+            if cors and is_preflight(context.incoming):
+                await context.response.end(b"{}")  # not a 204, as API Gateway cannot stream an empty body
+            else:
+                await handle(context)
         except GatewayError as error:
             return error
         except StoreUnavailable as failure:
@@ -97,6 +103,13 @@ class Gateway:
         except Exception as fault:  # noqa: BLE001 - logged, and answered with a 500
             return self.monitor.fault(context.request_id, fault)
         return None
+
+    async def _cors_headers(self, incoming: Incoming) -> dict[str, str]:
+        if incoming.path in PUBLIC_PATHS:
+            return cors_headers(incoming, ["*"])
+        if incoming.header("origin") and incoming.path.startswith("/v1/"):
+            return cors_headers(incoming, (await self.catalog()).browser_origins)
+        return {}
 
     async def _note_refusal(self, context: RequestContext, error: GatewayError) -> None:
         """A refused request has no ledger entry, and this note lets an operator find it by its id."""

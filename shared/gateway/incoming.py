@@ -34,7 +34,7 @@ class Incoming(Request):
     @property
     def echoed(self) -> dict[str, str]:
         value = self.header("x-request-id")
-        return {"x-request-id": value} if 0 < len(value) <= _MAX_ECHOED and _is_plain(value) else {}
+        return {"x-request-id": value} if 0 < len(value) <= _MAX_ECHOED and is_plain(value) else {}
 
     def anthropic_headers(self) -> dict[str, str]:
         """The only headers of a caller that ever reach a provider."""
@@ -44,7 +44,7 @@ class Incoming(Request):
         }
         headers = {name: value for name, value in headers.items() if value}
         for name, value in headers.items():
-            if not _is_plain(value):
+            if not is_plain(value):
                 raise GatewayError("invalid_request", f"The '{name}' header must be printable ASCII.")
         return headers
 
@@ -68,7 +68,7 @@ class Incoming(Request):
         return b"".join(filter(None, chunks))  # a body that came in one chunk is not copied
 
 
-def _is_plain(value: str) -> bool:
+def is_plain(value: str) -> bool:
     return value.isascii() and value.isprintable()
 
 
