@@ -1,8 +1,11 @@
 """What the gateway reads of a caller's HTTP request."""
 
+import asyncio
+
 from starlette.requests import ClientDisconnect, Request
 
 from shared.errors import GatewayError
+from shared.gateway.compression import unpack
 from shared.wire.request import MAX_BODY_BYTES, NO_MODEL
 
 _MAX_ECHOED = 512
@@ -53,6 +56,17 @@ class Incoming(Request):
         if media_type != "application/json" and not media_type.endswith("+json"):
             message = f"{NO_MODEL}, but its body was not read: it lacks 'Content-Type: application/json'."
             raise GatewayError("invalid_request", message)
+        body = await self._sent_body()
+        encoding = self.header("content-encoding").lower()
+        # API Gateway unpacks gzip itself, and may leave the header in place.
+        if encoding in ("", "identity") or body[:100].lstrip().startswith(b"{"):
+            return body
+        body = await asyncio.to_thread(unpack, body, encoding, MAX_BODY_BYTES + 1)
+        if len(body) > MAX_BODY_BYTES:
+            raise _too_large()
+        return body
+
+    async def _sent_body(self) -> bytes:
         stated = self.header("content-length")
         if stated.isdecimal() and int(stated[:20]) > MAX_BODY_BYTES:
             raise _too_large()

@@ -1,10 +1,14 @@
 """What clients need of the HTTP around a request: other origins, packed bodies and the smaller endpoints."""
 
+import gzip
+import json
+
 import pytest
 
 from shared.catalog.parse import parse_catalog
 from tests.support.answers import REPLY_USD, accepted, refusal
 from tests.support.provider import Raw
+from tests.support.stack import HELLO
 
 APP = "https://app.example.com"
 PREFLIGHT = {
@@ -12,6 +16,8 @@ PREFLIGHT = {
     "access-control-request-method": "POST",
     "access-control-request-headers": "authorization, x-stainless-lang",
 }
+BODY = json.dumps({"model": "test/chat", "messages": HELLO}).encode()
+PACKERS = {"gzip": gzip.compress}
 
 
 def cors(response):
@@ -67,6 +73,42 @@ def test_an_origin_is_read_as_a_browser_writes_it():
     typed = b'browser_origins: ["HTTPS://App.Example.com:443/", "http://localhost:5173", "app://obsidian.md"]'
 
     assert parse_catalog(typed).browser_origins == (APP, "http://localhost:5173", "app://obsidian.md")
+
+
+def post_packed(customer, encoding, content):
+    headers = {"content-type": "application/json", "content-encoding": encoding}
+    return customer.http.post("/v1/chat/completions", content=content, headers=headers)
+
+
+@pytest.mark.parametrize("encoding", PACKERS)
+def test_a_packed_body_is_read_in_one_frame_or_two_or_already_unpacked(customer, provider, encoding):
+    pack = PACKERS[encoding]
+
+    for content in (pack(BODY), pack(BODY[:9]) + pack(BODY[9:]), BODY):
+        accepted(post_packed(customer, encoding, content))
+        assert provider.last.body["messages"] == HELLO
+
+
+@pytest.mark.parametrize("encoding", PACKERS)
+def test_the_limit_on_a_body_counts_its_unpacked_size(customer, encoding):
+    fits, too_large = (PACKERS[encoding](BODY.ljust(10 * 2**20 + extra)) for extra in (0, 1))
+
+    accepted(post_packed(customer, encoding, fits))
+    refusal(post_packed(customer, encoding, too_large), 413, "request_entity_too_large")
+
+
+@pytest.mark.parametrize("encoding", PACKERS)
+def test_a_body_that_cannot_be_unpacked_is_told_why(customer, encoding):
+    pack = PACKERS[encoding]
+    causes = {
+        b"nonsense": "not valid",
+        pack(BODY)[:-5]: "ends in the middle",
+        pack(b"") * 101: "more than 100",
+    }
+
+    for content, cause in causes.items():
+        assert cause in refusal(post_packed(customer, encoding, content), 400, "invalid_request")
+    assert "'Content-Encoding: br'" in refusal(post_packed(customer, "br", b"x"), 400, "invalid_request")
 
 
 def test_the_health_check_needs_no_key_and_no_store(stack):
