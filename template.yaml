@@ -418,11 +418,19 @@ Resources:
                   dynamodb:LeadingKeys: ["ACCOUNT#*", "CATALOG#*", "KEY#*", "LEDGER#*", "SIGNIN#*"]
             - <<: *onTable
               Action: dynamodb:Query
-              Condition: {ForAllValues:StringLike: {dynamodb:LeadingKeys: ["KEY#*", "LEDGER#*", "SIGNIN#*", "USAGE#*"]}}
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["ADMIN#actions#*", "KEY#*", "LEDGER#*", "SIGNIN#*", "USAGE#*"]
             - <<: *onTable
               Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
-              Condition: {ForAllValues:StringLike: {dynamodb:LeadingKeys: ["ACCOUNT#*", "KEY#*", "SIGNIN#*"]}}
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["ACCOUNT#*", "ADMIN#actions#*", "KEY#*", "SIGNIN#*"]
+            - <<: *onTable
+              Action: dynamodb:PutItem # sign-up adds to the list of accounts
+              Condition: {ForAllValues:StringLike: {dynamodb:LeadingKeys: ["ADMIN#accounts"]}}
       Events:
+        Front: {Type: Api, Properties: {RestApiId: !Ref Api, Method: GET, Path: /}}
         Home: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: /dashboard}}
         Pages: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: "/dashboard/{proxy+}"}}
         Models: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: /models}}

@@ -13,6 +13,7 @@ from tokens_cli.commands import (
     init,
     keys,
     ledger,
+    members,
     operators,
     plans,
     reports,
@@ -43,7 +44,13 @@ _SECTIONS: dict[str, dict[str, Any]] = {
         "admin-keys": operators.app,
         "openapi": operators.openapi,
     },
-    "Customers": {"accounts": accounts.app, "credits": credits.app, "plans": plans.app, "keys": keys.app},
+    "Customers": {
+        "accounts": accounts.app,
+        "credits": credits.app,
+        "plans": plans.app,
+        "members": members.app,
+        "keys": keys.app,
+    },
     "Records": {
         "usage": reports.usage,
         "margin": reports.margin,

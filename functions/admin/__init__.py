@@ -2,7 +2,7 @@
 
 from fastapi import FastAPI
 
-from functions.admin import accounts, catalog, keys, ledger, money, operators, usage
+from functions.admin import accounts, catalog, keys, ledger, members, money, operators, usage
 from functions.admin.access import Gate, LocalOperator
 from functions.admin.errors import HANDLERS, ErrorAnswer
 from shared.apps import new_app
@@ -26,7 +26,7 @@ def create_app(deployment: Deployment, local: LocalOperator | None = None) -> Fa
         generate_unique_id_function=lambda route: route.name,
     )
     app.add_middleware(Gate, deployment=deployment, local=local)
-    for module in (accounts, money, keys, ledger, usage, catalog, operators):
+    for module in (accounts, money, members, keys, ledger, usage, catalog, operators):
         app.include_router(module.router, prefix="/admin", responses={"default": {"model": ErrorAnswer}})
     return app
 

@@ -1,9 +1,20 @@
-"""The customer's pages and the public model catalog, rendered on the server."""
+"""The front page, the model catalog and the customer's pages, rendered on the server."""
 
 from fastapi import Depends, FastAPI
 
-from functions.dashboard import assets, billing, exports, failures, keys, models, sign_in, usage
-from functions.dashboard.guards import PageHeaders, refuse_other_sites
+from functions.dashboard import (
+    assets,
+    billing,
+    exports,
+    failures,
+    front,
+    keys,
+    members,
+    models,
+    sign_in,
+    usage,
+)
+from functions.dashboard.guards import IgnoreTrailingSlash, PageHeaders, refuse_other_sites
 from shared.apps import new_app
 from shared.deployment import Deployment
 from shared.runtime.buffered import lambda_handler
@@ -15,10 +26,11 @@ def create_app(deployment: Deployment) -> FastAPI:
         dependencies=[Depends(refuse_other_sites)],
     )
     app.state.deployment = deployment
+    app.add_middleware(IgnoreTrailingSlash)
     app.add_middleware(PageHeaders, clock=deployment.clock)
     for failure in failures.SHOWN:
         app.add_exception_handler(failure, failures.show)
-    for pages in (assets, models, sign_in, keys, usage, exports, billing):
+    for pages in (assets, front, models, sign_in, keys, members, usage, exports, billing):
         app.include_router(pages.router)
     return app
 

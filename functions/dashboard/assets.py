@@ -1,4 +1,4 @@
-"""The style sheet, the script and the icon. A URL names its file's content, so browsers keep it for good."""
+"""The files in `static/`. A URL has a checksum of its file, so browsers can cache it for a year."""
 
 import zlib
 from functools import cache
@@ -6,22 +6,25 @@ from pathlib import Path
 
 from fastapi import APIRouter, HTTPException, Response
 
-_TYPES = {"style.css": "text/css", "pages.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_FOLDER = Path(__file__).parent / "static"
+_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 router = APIRouter()
 
 
 @cache
-def _content(name: str) -> bytes:
-    return (Path(__file__).parent / "static" / name).read_bytes()
+def _files() -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in _FOLDER.iterdir() if path.suffix in _TYPES}
 
 
 def asset_path(name: str) -> str:
-    return f"/dashboard/static/{name}?v={zlib.crc32(_content(name)):x}"
+    return f"/dashboard/static/{name}?v={zlib.crc32(_files()[name]):x}"
 
 
 @router.get("/dashboard/static/{name}")
 def asset(name: str) -> Response:
-    if name not in _TYPES:
+    if name not in _files():
         raise HTTPException(404)
-    return Response(_content(name), 200, {"cache-control": "max-age=31536000, immutable"}, _TYPES[name])
+    return Response(
+        _files()[name], 200, {"cache-control": "max-age=31536000, immutable"}, _TYPES[Path(name).suffix]
+    )

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from shared.catalog.schema import Catalog, Format
@@ -28,35 +29,52 @@ _OPENAI_CALLS: dict[Format, _Call] = {
 }
 
 
-def examples(catalog: Catalog, alias: str, base_url: str) -> dict[str, str]:
-    """By title. Only those that the model's routes can serve."""
+def examples(catalog: Catalog, alias: str, base_url: str, secret: str | None = None) -> dict[str, str]:
+    """The code of each example that the model's routes can serve, by its title.
+
+    Without a `secret`, the code reads the key from `TOKENS_API_KEY`.
+    """
     model = catalog.models[alias]
     spoken = {name for route in model.routes for name in catalog.speaks(route)}
     calls = (call for name, call in _OPENAI_CALLS.items() if name in spoken)
     call = _EMBEDDINGS if catalog.embeds(model) else next(calls, _CHAT)
-    found = {"curl": _curl(call, alias, base_url), "OpenAI": _python("OpenAI", call, alias, f"{base_url}/v1")}
+    found = {
+        "curl": _curl(call, alias, base_url, secret),
+        "OpenAI": _python("OpenAI", call, alias, f"{base_url}/v1", secret),
+    }
     if call is _CHAT:
-        found["Anthropic"] = _python("Anthropic", _MESSAGES, alias, base_url)
+        found["Anthropic"] = _python("Anthropic", _MESSAGES, alias, base_url, secret)
     return found
 
 
-def _curl(call: _Call, alias: str, base_url: str) -> str:
+def first_model(catalog: Catalog, aliases: Iterable[str]) -> str | None:
+    """The model for a first call: the cheapest of these that can chat, or else the cheapest of any kind."""
+    chat_models, models = catalog.chat_models, catalog.active_models
+    return min(
+        (alias for alias in aliases if alias in models),
+        key=lambda alias: (alias not in chat_models, models[alias].price.output or 0),
+        default=None,
+    )
+
+
+def _curl(call: _Call, alias: str, base_url: str, secret: str | None) -> str:
     fields = ",\n".join(f'    "{name}": {value}' for name, value in _arguments(call, alias))
     lines = [
         f"curl {shlex.quote(f'{base_url}/v1/{call.path}')}",
-        '-H "Authorization: Bearer $TOKENS_API_KEY"',
+        f'-H "Authorization: Bearer {secret or "$TOKENS_API_KEY"}"',
         '-H "Content-Type: application/json"',
         "-d " + shlex.quote(f"{{\n{fields}\n  }}"),
     ]
     return " \\\n  ".join(lines)
 
 
-def _python(client: str, call: _Call, alias: str, base_url: str) -> str:
+def _python(client: str, call: _Call, alias: str, base_url: str, secret: str | None) -> str:
     arguments = "".join(f"    {name}={value},\n" for name, value in _arguments(call, alias))
+    imports, key = ("", json.dumps(secret)) if secret else ("import os\n", 'os.environ["TOKENS_API_KEY"]')
     return (
-        f"import os\nfrom {client.lower()} import {client}\n\n"
+        f"{imports}from {client.lower()} import {client}\n\n"
         f"client = {client}(\n    base_url={json.dumps(base_url)},\n"
-        '    api_key=os.environ["TOKENS_API_KEY"],\n)\n'
+        f"    api_key={key},\n)\n"
         f"answer = client.{call.method}.create(\n{arguments})\n"
         f"print(answer.{call.answer})"
     )

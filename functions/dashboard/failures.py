@@ -1,42 +1,68 @@
 """The page for each way in which a visit can fail."""
 
 import logging
+from typing import NamedTuple
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from functions.dashboard.frame import StaleForm
-from functions.dashboard.visit import SignedOut, Visit
+from functions.dashboard.visit import HOME, SignedOut, Visit
 from shared.operations.errors import OperationError
 from shared.store.table import StoreUnavailable
 
 SHOWN = (SignedOut, StaleForm, HTTPException, OperationError, RequestValidationError, StoreUnavailable)
 
-_TITLES = {404: "Page not found", 429: "Too many tries", 503: "Briefly unavailable"}
+_TITLES = {403: "Not allowed", 404: "Page not found", 429: "Too many tries", 503: "Briefly unavailable"}
+_SECTIONS = ("/dashboard/keys", "/dashboard/billing", "/dashboard/members")  # the pages that have forms
 _log = logging.getLogger(__name__)
 
 
+class Explanation(NamedTuple):
+    status: int
+    message: str
+    heading: str = ""
+
+
 def show(request: Request, error: Exception) -> Response:
-    visit = Visit(request)
+    visit, sent_form = Visit(request), request.method == "POST"
+    section = next((section for section in _SECTIONS if visit.path.startswith(section)), HOME)
     if isinstance(error, SignedOut):
-        return visit.redirect("/dashboard/sign-in")
-    status, message = _explain(error)
-    # The page reads nothing from the store, which may be what failed.
-    return visit.page("failure.html", status, title=_TITLES.get(status, "That did not work"), message=message)
+        response = visit.redirect("/dashboard/sign-in", unchanged=int(sent_form))
+        if sent_form:
+            visit.remember_return(response, section)
+        else:
+            visit.remember_return(response, visit.path, request.url.query)
+        return response
+    status, message, heading = explain(error, sent_form)
+    title = heading or _TITLES.get(status, "That did not work")
+    # The page does not read the session, since the store may be what failed.
+    back = section if (sent_form and status != 403) or isinstance(error, StaleForm) else None
+    return visit.page("failure.html", status, title=title, message=message, back=back)
 
 
-def _explain(error: Exception) -> tuple[int, str]:
+def explain(error: Exception, sent_form: bool) -> Explanation:
     match error:
         case HTTPException(status_code=404 | 405):
-            return 404, "There is nothing at this address."
+            return Explanation(404, "There is nothing at this address.")
         case StaleForm():
-            return 403, "Nothing was changed, because that form is from an earlier session."
+            message = (
+                "That form was opened in an earlier session. Open the page again, and repeat the change."
+            )
+            return Explanation(403, message, "Nothing was changed")
         case HTTPException():
-            return error.status_code, error.detail
+            return Explanation(error.status_code, error.detail)
         case OperationError():
-            return error.status, error.message
+            return Explanation(error.status, error.message)
         case RequestValidationError():
-            return 400, f"The '{error.errors()[0]['loc'][-1]}' in this page's address is not valid."
+            return Explanation(
+                400, f"The '{error.errors()[0]['loc'][-1]}' in this page's address is not valid."
+            )
     _log.error("The store did not answer: %s", error)
-    return 503, "We could not reach our records. Reload the page in a moment to see how things stand."
+    advice = (
+        "The change may or may not have been made, so look before you repeat it."
+        if sent_form
+        else "Reload the page in a moment."
+    )
+    return Explanation(503, f"We could not reach our records. {advice}")

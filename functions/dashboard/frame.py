@@ -16,8 +16,9 @@ from starlette.datastructures import QueryParams
 
 from functions.dashboard.templating import TEMPLATES
 from shared.apps import requested_base_url
-from shared.catalog.schema import Catalog
+from shared.catalog.schema import Catalog, Site
 from shared.deployment import Deployment
+from shared.store.table import StoreUnavailable
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
@@ -35,11 +36,19 @@ class Frame:
         self.deployment: Deployment = request.app.state.deployment
         self.now = self.deployment.clock()
         self.root: str = request.scope.get("root_path", "")  # API Gateway's stage, where links need it
+        self.path: str = request.scope["path"].removeprefix(self.root)
         self.session_token = request.cookies.get(self.session_cookie, "")
 
     @cached_property
     def catalog(self) -> Catalog:
         return self.deployment.catalogs.current()
+
+    @cached_property
+    def site(self) -> Site:
+        try:
+            return self.catalog.site
+        except StoreUnavailable:
+            return Site()  # the page that reports this failure needs a name too
 
     @property
     def csrf_token(self) -> str:

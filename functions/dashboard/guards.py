@@ -14,7 +14,8 @@ MAX_FORM_BYTES = 256 * 1024
 
 _HEADERS = {
     "content-security-policy": (
-        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; "
+        "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; "
+        "img-src 'self' data: https:; "  # the operator's logo
         "form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
     ),
     "cache-control": "no-store",
@@ -46,8 +47,20 @@ class PageHeaders:
         await self._app(scope, receive, send_with_headers)
 
 
+class IgnoreTrailingSlash:
+    """Serves `/models/` as `/models`."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            scope = {**scope, "path": scope["path"].rstrip("/") or "/"}
+        await self._app(scope, receive, send)
+
+
 async def refuse_other_sites(request: Request) -> None:
-    """Browsers say where a form came from. This also covers signing in, where there is no token yet."""
+    """Refuses a form that the browser says came from another site. The sign-in forms have no other guard."""
     site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
     if site is not None:
         ours = site in ("same-origin", "none")

@@ -1,56 +1,80 @@
-"""A customer's API keys."""
+"""A customer's API keys. An owner has all of the account's here, and a member has only their own."""
 
 import secrets
 from collections import Counter
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
 from fastapi import APIRouter, Response
 from starlette.datastructures import QueryParams
 
+from functions.dashboard.examples import examples, first_model
+from functions.dashboard.key_form import form_of, read_changes, read_settings
 from functions.dashboard.visit import Customer, SignedForm, Visit
 from shared.billing.account import Key
-from shared.operations.errors import Conflict, NotFound, OperationError
-from shared.operations.keys import IssuedKey, create_key, list_keys, revoke_key, rotate_key
+from shared.operations.errors import Conflict, OperationError
+from shared.operations.keys import (
+    IssuedKey,
+    create_key,
+    list_keys,
+    read_key,
+    revoke_key,
+    rotate_key,
+    update_key,
+)
+from shared.operations.members import member_labels
 from shared.operations.sign_in import SESSION_S
-from shared.operations.typed import parse_time, parse_usd
+from shared.operations.spend import month_spend
 from shared.store.sign_ins import SignIns
-from shared.store.totals import Totals
 
 router = APIRouter(prefix="/dashboard/keys")
 
 
 @router.get("")
-def keys_page(visit: Customer, revoked: str = "") -> Response:
-    return _page(visit, revoked_id=revoked)
+def keys_page(visit: Customer, revoked: str = "", saved: str = "") -> Response:
+    return _page(visit, revoked_id=revoked, saved_id=saved)
 
 
 @router.post("")
 def create(visit: Customer, form: SignedForm) -> Response:
-    cap, expiry = (form.get(name, "").strip() for name in ("monthly_spend_cap_usd", "expires_at"))
-    try:
-        _refuse_repeat(visit, form)
-        issued = create_key(
-            visit.actor,
-            visit.account.id,
-            form.get("name", ""),
-            monthly_cap_nanos=parse_usd(cap, "monthly_spend_cap_usd") if cap else None,
-            allowed_models=form.getlist("allowed_models") or None,
-            expires_at=parse_time(expiry, "expires_at") if expiry else None,
+    if _was_sent_before(visit, form):
+        message = (
+            "This form was already sent, so no further key was made. "
+            "If the key is listed below and you did not get its secret, rotate it to get a new one."
         )
+        return _page(visit, error=Conflict(message))
+    try:
+        issued = create_key(visit.actor, visit.account.id, **read_settings(form))
     except OperationError as error:
         return _page(visit, error=error, typed=form)
     return _page(visit, issued=issued)
 
 
+@router.get("/{key_id}")
+def edit_page(visit: Customer, key_id: str) -> Response:
+    key = read_key(visit.actor, visit.account.id, key_id)
+    return visit.page("key.html", key=key, typed=form_of(key), error=None)
+
+
+@router.post("/{key_id}")
+def edit(visit: Customer, form: SignedForm, key_id: str) -> Response:
+    key = read_key(visit.actor, visit.account.id, key_id)
+    try:
+        update_key(visit.actor, visit.account.id, key_id, **read_changes(form, key))
+    except OperationError as error:
+        return visit.page("key.html", error.status, key=key, typed=form, error=error)
+    return visit.redirect("/dashboard/keys", saved=key_id)
+
+
 @router.post("/{key_id}/rotate")
 def rotate(visit: Customer, form: SignedForm, key_id: str) -> Response:
-    key = next((key for key in list_keys(visit.actor, visit.account.id) if key.id == key_id), None)
-    if key is None:
-        raise NotFound("This account has no key with that id.")
-    # Sending the form twice would end the secret that was just copied.
+    key = read_key(visit.actor, visit.account.id, key_id)
+    # Rotating again for a form that was sent twice would end the secret that was just copied.
     if form.get("hint", key.hint) != key.hint:
-        return _page(visit, error=Conflict(f"The key '{key.name}' was already rotated, and is unchanged."))
+        message = (
+            f"The key '{key.name}' was already rotated, so its old secret has stopped working. "
+            f"The new one ends in {key.hint}. If you do not have it, rotate the key again."
+        )
+        return _page(visit, error=Conflict(message))
     return _page(visit, issued=rotate_key(visit.actor, visit.account.id, key_id))
 
 
@@ -71,10 +95,18 @@ def _as_seen(name: str) -> str:
     return "".join(filter(str.isprintable, "".join(name.casefold().split())))
 
 
-def _refuse_repeat(visit: Visit, form: QueryParams) -> None:
+def _was_sent_before(visit: Visit, form: QueryParams) -> bool:
     """Each showing of the form has its own id, so the same fields again are a reload or a double click."""
-    if "form_id" in form and not SignIns(visit.deployment.table).use_up(str(form), visit.now + SESSION_S):
-        raise Conflict("This form was already sent, so no further key was made.")
+    return "form_id" in form and not SignIns(visit.deployment.table).use_up(str(form), visit.now + SESSION_S)
+
+
+def _examples_for(visit: Visit, key: Key, secret: str | None = None) -> dict[str, str]:
+    """Code for a model that the key may call, and that the account can pay for if there is one."""
+    allowed = [alias for alias in visit.offered.active_models if key.allows(alias)]
+    alias = first_model(
+        visit.offered, [alias for alias in allowed if visit.standing.can_call(key, alias)] or allowed
+    )
+    return examples(visit.offered, alias, visit.base_url, secret) if alias else {}
 
 
 def _page(
@@ -82,23 +114,31 @@ def _page(
     *,
     issued: IssuedKey | None = None,
     revoked_id: str = "",
+    saved_id: str = "",
     error: OperationError | None = None,
     typed: QueryParams | None = None,
 ) -> Response:
-    keys = list_keys(visit.actor, visit.account.id)
-    today = datetime.fromtimestamp(visit.now, UTC).date()
-    spent_nanos: Counter[str] = Counter()
-    for total in Totals(visit.deployment.table).between(visit.account.id, today.replace(day=1), today):
-        spent_nanos[total.key_id] += total.charge_nanos
+    account, keys = visit.account, list_keys(visit.actor, visit.account.id)
     working = [key for key in keys if key.works(visit.now)]
+    ended = [key for key in keys if not key.works(visit.now)]
+    is_new = not account.sequence  # no request was ever admitted
+    if issued:
+        code = _examples_for(visit, issued.key, issued.secret)
+    else:
+        code = _examples_for(visit, working[0]) if is_new and working else {}
     return visit.page(
         "keys.html",
         error.status if error else 200,
         working=working,
-        ended=[key for key in keys if key not in working],
-        spent_nanos=spent_nanos,
+        ended=ended,
+        labels=key_labels(keys),
+        members=member_labels(visit.deployment.table, account) if visit.member.is_owner else {},
+        spend=month_spend(visit.actor, account),
+        is_new=is_new,
         issued=issued,
-        revoked=next((key for key in keys if key.id == revoked_id and key.revoked_at is not None), None),
+        examples=code,
+        revoked=next((key for key in ended if key.id == revoked_id and key.revoked_at is not None), None),
+        saved=next((key for key in keys if key.id == saved_id), None),
         error=error,
         typed=typed or QueryParams(),
         form_id=secrets.token_hex(8),

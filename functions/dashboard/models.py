@@ -1,6 +1,6 @@
 """The public catalog. It shows what a model costs and does, and never which provider serves it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from functions.dashboard.visit import Anyone
 from shared.catalog.schema import Catalog, Model, Plan
 
 CAPABILITIES = {
+    "chat": "Chat",
     "tools": "Tools",
     "images": "Images",
     "pdf": "PDF",
@@ -38,38 +39,56 @@ class Offer:
         return all(word in text.casefold() for word in search.casefold().split())
 
 
+# The value that each column sorts by, or None where the model has none.
 _ORDERS: dict[str, Callable[[Offer], Any]] = {
     "name": lambda offer: offer.name.casefold(),
     "context": lambda offer: offer.model.context_window,
     "input": lambda offer: offer.model.price.input,
-    "output": lambda offer: offer.model.price.output or 0,
+    "output": lambda offer: offer.model.price.output,
 }
 
 
 @router.get("")
-@router.get("/")
 def catalog_page(visit: Anyone, q: str = "", plan: str = "", sort: str = "name") -> Response:
+    catalog = visit.offered
     sort = sort if sort.removeprefix("-") in _ORDERS else "name"
-    offers = [_offer(visit.catalog, alias) for alias in visit.catalog.active_models]
-    plan = plan if plan in visit.catalog.plans else ""
-    included = visit.catalog.plans[plan].models if plan else visit.catalog.models
-    found = [offer for offer in offers if offer.alias in included and offer.matches(q)]
-    found.sort(key=_ORDERS[sort.removeprefix("-")], reverse=sort.startswith("-"))
+    plan = plan if plan in catalog.plans else ""
+    offers = offers_of(catalog, catalog.active_models)
+    included = catalog.plans[plan].models if plan else catalog.models
+    found = _sorted([offer for offer in offers if offer.alias in included and offer.matches(q)], sort)
     return visit.page("models.html", offers=found, total=len(offers), q=q, plan=plan, sort=sort)
 
 
 @router.get("/{alias:path}")
 def model_page(visit: Anyone, alias: str) -> Response:
-    if alias not in visit.catalog.active_models:
+    catalog = visit.offered
+    if alias not in catalog.active_models:
         raise HTTPException(404)
-    offer = _offer(visit.catalog, alias)
-    return visit.page("model.html", offer=offer, examples=examples(visit.catalog, alias, visit.base_url))
+    [offer] = offers_of(catalog, [alias])
+    return visit.page("model.html", offer=offer, examples=examples(catalog, alias, visit.base_url))
 
 
-def _offer(catalog: Catalog, alias: str) -> Offer:
-    model = catalog.models[alias]
-    listed = {*model.capabilities, *(["embeddings"] if catalog.embeds(model) else [])}
-    capabilities = [label for capability, label in CAPABILITIES.items() if capability in listed]
-    return Offer(
-        alias, model, capabilities, [plan for plan in catalog.plans.values() if alias in plan.models]
-    )
+def offers_of(catalog: Catalog, aliases: Iterable[str]) -> list[Offer]:
+    def offer(alias: str) -> Offer:
+        model = catalog.models[alias]
+        listed = {*model.capabilities, *_kind(catalog, model)}
+        capabilities = [label for capability, label in CAPABILITIES.items() if capability in listed]
+        return Offer(alias, model, capabilities, [plan for plan in plans if alias in plan.models])
+
+    plans = catalog.plans.values()
+    return list(map(offer, aliases))
+
+
+def _kind(catalog: Catalog, model: Model) -> list[str]:
+    if catalog.embeds(model):
+        return ["embeddings"]
+    formats = {name for route in model.routes for name in catalog.speaks(route)}
+    return ["chat"] if formats & {"chat", "messages", "responses"} else []
+
+
+def _sorted(offers: list[Offer], sort: str) -> list[Offer]:
+    """Models with no value in the column come last, in either direction."""
+    value_of = _ORDERS[sort.removeprefix("-")]
+    valued = [offer for offer in offers if value_of(offer) is not None]
+    rest = [offer for offer in offers if value_of(offer) is None]
+    return sorted(valued, key=value_of, reverse=sort.startswith("-")) + rest

@@ -1,81 +1,115 @@
-"""Asking for a sign-in link, using one, and signing out."""
+"""Asking for a link, using it to sign in or sign up, and signing out."""
 
 import asyncio
+from urllib.parse import quote, unquote
 
 from fastapi import APIRouter, Response
 
 from functions.dashboard.guards import Form
-from functions.dashboard.visit import SESSION_COOKIE, Anyone, Customer, SignedForm, Visit
+from functions.dashboard.visit import HOME, RETURN_COOKIE, SESSION_COOKIE, Anyone, Customer, Visit
 from shared.operations import sign_in
 from shared.operations.errors import Invalid
+from shared.operations.sign_in_mail import count_link_request, mail_links
+from shared.operations.sign_up import read_sign_up_link, sign_up
+from shared.operations.tries import TooManyTries
 from shared.operations.typed import parse_email
 
-# Sending takes time, and a quick answer would show that there was nobody to send to.
+# Sending mail takes time, so a quick answer would show that the address has no account.
 LEAST_ANSWER_S = 1.5
+_ADDRESS_COOKIE = "tokens_address"  # carries the address to the next page, and keeps it out of URLs
 
 router = APIRouter(prefix="/dashboard")
 
 
 @router.get("")
-@router.get("/")
 def home(visit: Customer) -> Response:
-    return visit.redirect("/dashboard/keys")
+    return visit.redirect(HOME)
 
 
 @router.get("/sign-in")
-def sign_in_page(visit: Anyone, token: str = "", signed_out: bool = False) -> Response:
+def sign_in_page(
+    visit: Anyone, token: str = "", signed_out: bool = False, unchanged: bool = False, switch: bool = False
+) -> Response:
     if token:
-        found = sign_in.read_link(visit.deployment, token)
-        return visit.page("confirm.html", account=found.account, token=token) if found else _dead_link(visit)
-    if visit.signed_in:
-        return visit.redirect("/dashboard/keys")
-    return _ask(visit, notice="You are signed out." if signed_out else "")
+        return _confirm(visit, token)
+    if visit.signed_in and not switch:
+        return visit.redirect(HOME)
+    error = "Nothing was changed, because your session had ended. Sign in and try again." if unchanged else ""
+    return _ask(visit, notice="You are signed out." if signed_out else "", error=error)
 
 
 @router.post("/sign-in")
 def use_link(visit: Anyone, form: Form, token: str = "") -> Response:
-    session_token = sign_in.start_session(visit.deployment, form.get("token", token))
+    deployment, token, name = visit.deployment, form.get("token", token), form.get("name", "")
+    try:
+        session_token = sign_in.start_session(deployment, token) or sign_up(deployment, token, name)
+    except Invalid as error:
+        return _confirm(visit, token, error=error.message, name=name)
     if session_token is None:
         return _dead_link(visit)
     if visit.session_token:
-        sign_in.end_session(visit.deployment, visit.session_token)
-    response = visit.redirect("/dashboard/keys")
+        sign_in.end_session(deployment, visit.session_token)
+    response = visit.redirect_back()
     visit.set_cookie(response, SESSION_COOKIE, session_token, sign_in.SESSION_S)
+    for finished in {RETURN_COOKIE, _ADDRESS_COOKIE} & visit.request.cookies.keys():
+        visit.set_cookie(response, finished, "", 0)
     return response
 
 
 @router.post("/sign-in/email")
-async def mail_link(visit: Anyone, form: Form) -> Response:
-    mailing = asyncio.to_thread(_mail_link, visit, form.get("email", ""))
-    response, _ = await asyncio.gather(mailing, asyncio.sleep(LEAST_ANSWER_S))
+async def ask_for_link(visit: Anyone, form: Form) -> Response:
+    """A refusal is answered at once. Only an accepted request waits, and those are few."""
+    mailer, base_url, peer = visit.deployment.mailer, visit.trusted_url, visit.request.client
+    client = (peer.host if peer else None) or ""  # a Lambda event may have no source address
+    if mailer is None or base_url is None:
+        return await asyncio.to_thread(_ask, visit, 400, error="This gateway does not send mail.")
+    try:
+        email = parse_email(form.get("email", ""))
+        await asyncio.to_thread(count_link_request, visit.deployment, email, client)
+    except (Invalid, TooManyTries) as refusal:
+        return await asyncio.to_thread(_refuse, visit, refusal)
+    mailing = asyncio.to_thread(mail_links, visit.deployment, mailer, email, base_url)
+    await asyncio.gather(mailing, asyncio.sleep(LEAST_ANSWER_S))
+    response = visit.redirect("/dashboard/sign-in/sent")
+    visit.set_cookie(response, _ADDRESS_COOKIE, quote(email), sign_in.LINK_S)
     return response
 
 
+@router.get("/sign-in/sent")
+def link_sent_page(visit: Anyone) -> Response:
+    email = unquote(visit.request.cookies.get(_ADDRESS_COOKIE, ""))
+    note = visit.deployment.settings.get("TOKENS_MAIL_NOTE")
+    return visit.page("link_sent.html", email=email, minutes=sign_in.LINK_S // 60, note=note)
+
+
 @router.post("/sign-out")
-def sign_out(visit: Customer, _: SignedForm) -> Response:
-    sign_in.end_session(visit.deployment, visit.session_token)
+def sign_out(visit: Anyone, form: Form) -> Response:
+    if visit.signed_in:
+        visit.check_csrf(form)
+        sign_in.end_session(visit.deployment, visit.session_token)
     response = visit.redirect("/dashboard/sign-in", signed_out=1)
     visit.set_cookie(response, SESSION_COOKIE, "", 0)
     return response
 
 
-def _mail_link(visit: Visit, typed: str) -> Response:
-    mailer, base_url, client = visit.deployment.mailer, visit.trusted_url, visit.request.client
-    if mailer is None or base_url is None:
-        return _ask(visit, 400, error="This gateway does not send mail.")
-    try:
-        email = parse_email(typed)
-        sign_in.mail_links(visit.deployment, mailer, email, client.host if client else "", base_url)
-    except Invalid as error:
+def _confirm(visit: Visit, token: str, *, error: str = "", name: str = "") -> Response:
+    """The page that a link opens. Only its button uses the link up."""
+    if found := sign_in.read_link(visit.deployment, token):
+        return visit.page("confirm.html", account=found.account, member=found.member, token=token)
+    if link := read_sign_up_link(visit.deployment, token):
+        status = 400 if error else 200
+        return visit.page("sign_up.html", status, email=link.email, token=token, error=error, name=name)
+    return _dead_link(visit)
+
+
+def _refuse(visit: Visit, refusal: Invalid | TooManyTries) -> Response:
+    if isinstance(refusal, Invalid):
         # What was typed may be an API key, so it is not shown again.
-        message = "That is not an email address. An API key cannot sign in." if typed else error.message
-        return _ask(visit, 400, error=message)
-    except sign_in.TooManyTries as error:
-        minutes = -(-error.retry_after_s // 60)
-        response = _ask(visit, 429, error=f"Too many links were asked for. Try again in {minutes} min.")
-        response.headers["retry-after"] = str(error.retry_after_s)
-        return response
-    return visit.page("link_sent.html", minutes=sign_in.LINK_S // 60)
+        return _ask(visit, 400, error="That is not an email address. An API key cannot sign in.")
+    minutes = -(-refusal.retry_after_s // 60)
+    response = _ask(visit, 429, error=f"Too many links were asked for. Try again in {minutes} min.")
+    response.headers["retry-after"] = str(refusal.retry_after_s)
+    return response
 
 
 def _dead_link(visit: Visit) -> Response:
@@ -83,5 +117,4 @@ def _dead_link(visit: Visit) -> Response:
 
 
 def _ask(visit: Visit, status: int = 200, *, notice: str = "", error: str = "") -> Response:
-    mails = visit.deployment.mailer is not None and visit.trusted_url is not None
-    return visit.page("sign_in.html", status, mails=mails, notice=notice, error=error)
+    return visit.page("sign_in.html", status, notice=notice, error=error)

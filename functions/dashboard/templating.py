@@ -21,6 +21,10 @@ def compact(count: int) -> str:
     return next((f"{rounded / size:g}{mark}" for size, mark in _MAGNITUDES if rounded >= size))
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def _span(seconds: float) -> str:
     days, minutes = divmod(max(1, round(seconds / 60)), 24 * 60)
     hours, minutes = divmod(minutes, 60)
@@ -46,6 +50,7 @@ TEMPLATES = Environment(
 TEMPLATES.filters.update(
     asset=asset_path,
     compact=compact,
+    counted=_counted,
     day=day_text,
     dollars=dollars,
     grouped="{:,}".format,

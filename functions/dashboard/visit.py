@@ -1,10 +1,13 @@
 """One request for a customer's page: who is signed in, what they may open, and their currency."""
 
+import re
 from decimal import Decimal
 from functools import cached_property
 from typing import Annotated, Any
+from urllib.parse import quote, unquote
 
 from fastapi import Depends, HTTPException, Response
+from fastapi.responses import RedirectResponse
 from starlette.datastructures import QueryParams
 
 from functions.dashboard.frame import Frame
@@ -13,12 +16,19 @@ from shared.billing.account import Account
 from shared.billing.member import Member
 from shared.billing.money import to_usd
 from shared.billing.standing import Standing
+from shared.catalog.price_groups import catalog_for
+from shared.catalog.schema import Catalog
 from shared.operations.actor import Actor
 from shared.operations.sign_in import SignedIn, read_session
 from shared.operations.wording import money
 
 SESSION_COOKIE = "tokens_session"
+RETURN_COOKIE = "tokens_return"
+HOME = "/dashboard/keys"
+
 _CURRENCY_COOKIE = "tokens_currency"
+_RETURN_S = 3600
+_RETURN_TARGET = re.compile(r"/dashboard/[\w/.%-]+(\?[\w=&%+.-]*)?", re.ASCII)
 _YEAR_S = 365 * 24 * 3600
 
 
@@ -53,6 +63,33 @@ class Visit(Frame):
     @cached_property
     def standing(self) -> Standing:
         return Standing(self.account, self.catalog, self.now)
+
+    @cached_property
+    def offered(self) -> Catalog:
+        """The models and plans that this visitor may see, at their own prices."""
+        return self.standing.catalog if self.signed_in else catalog_for(self.catalog, None)
+
+    @property
+    def is_funded(self) -> bool:
+        return self.account.balance_nanos > 0 or self.standing.active is not None
+
+    @property
+    def sends_mail(self) -> bool:
+        return self.deployment.mailer is not None and self.trusted_url is not None
+
+    @property
+    def offers_sign_up(self) -> bool:
+        return self.catalog.sign_up and self.sends_mail
+
+    def remember_return(self, response: Response, path: str, query: str = "") -> None:
+        """Notes the page to open after signing in."""
+        target = f"{quote(path)}?{query}".removesuffix("?")
+        self.set_cookie(response, RETURN_COOKIE, quote(target, safe=""), _RETURN_S)
+
+    def redirect_back(self) -> Response:
+        """To the page that was noted before signing in, if it is one of the dashboard's."""
+        target = unquote(self.request.cookies.get(RETURN_COOKIE, ""))
+        return RedirectResponse(self.root + (target if _RETURN_TARGET.fullmatch(target) else HOME), 303)
 
     @cached_property
     def rates(self) -> dict[str, Decimal]:

@@ -18,10 +18,14 @@ from shared.billing.member import (
 from shared.billing.money import usd_text
 from shared.operations.actor import Actor
 from shared.operations.errors import Conflict, NotFound
+from shared.operations.spend import amend_limit
 from shared.operations.typed import parse_email
 from shared.store.accounts import AccountChange, Accounts
+from shared.store.keys import Keys
 from shared.store.members import Members
 from shared.store.table import Table
+
+_KEYS_REVOKED_AT_ONCE = 90  # a transaction takes 100 writes
 
 
 class MemberChanges(TypedDict, total=False):
@@ -94,26 +98,59 @@ def add_member(
             raise Conflict(f"An account can have {MAX_MEMBERS} invited members. Remove one first.")
         return AccountChange(writes=[*members.writes(added), *record])
 
-    Accounts(actor.table).amend(account_id, change)
+    if earlier and monthly_budget_nanos is not None:
+        amend_limit(actor, account_id, "member", added.id, change)
+    else:
+        Accounts(actor.table).amend(account_id, change)
     return added
 
 
 def update_member(actor: Actor, account_id: str, member_id: str, **changes: Unpack[MemberChanges]) -> Member:
+    """A new budget counts what the member has already spent this month."""
+
     def change(account: Account) -> AccountChange | None:
         old = _read_invited(actor, account, member_id)
         new = replace(old, **changes)
         if new == old:
             return None
-        changed = {name: value for name, value in _settings(new).items() if value != _settings(old)[name]}
-        before = {name: _settings(old)[name] for name in changed}
-        record = actor.record(
-            "member.update", account_id, member_id=member_id, email=old.email, **changed, before=before
+        settings = _settings(old), _settings(new)
+        record = actor.record_change(
+            "member.update", account_id, *settings, member_id=old.id, email=old.email
         )
         return AccountChange(writes=[*Members(actor.table).writes(new), *record])
 
     accounts = Accounts(actor.table)
-    accounts.amend(account_id, change)
+    if changes.get("monthly_budget_nanos") is None:
+        accounts.amend(account_id, change)
+    else:
+        amend_limit(actor, account_id, "member", member_id, change)
     return read_member(actor, accounts.read(account_id), member_id)
+
+
+def remove_member(actor: Actor, account_id: str, member_id: str) -> Member:
+    """Revokes their keys and ends their sessions.
+
+    Many keys take several transactions. The member is marked as removed in the one that revokes their last
+    key, so a removed member never has a working key, and a removal that was interrupted can be repeated.
+    """
+    accounts, members, keys = Accounts(actor.table), Members(actor.table), Keys(actor.table)
+    now, member = actor.now(), _read_invited(actor, accounts.read(account_id), member_id)
+    record = actor.record("member.remove", account_id, member_id=member_id, email=member.email)
+
+    def change(account: Account) -> AccountChange | None:
+        present = find_member(actor.table, account, member_id)
+        if present is None:
+            return None
+        theirs = [key for key in keys.of_account(account_id) if key.member_id == member_id]
+        left = [replace(key, revoked_at=now) for key in theirs if key.revoked_at is None]
+        writes = [keys.write(key) for key in left[:_KEYS_REVOKED_AT_ONCE]]
+        if len(left) <= _KEYS_REVOKED_AT_ONCE:
+            writes += [*members.writes(replace(present, removed_at=now)), *record]
+        return AccountChange(writes=writes)
+
+    while find_member(actor.table, accounts.read(account_id), member_id):
+        accounts.amend(account_id, change)
+    return replace(member, removed_at=now)
 
 
 def mark_joined(table: Table, member: Member, now: float) -> None:

@@ -1,6 +1,8 @@
-"""Signing in to the dashboard. A link is the only way: an API key that could sign in could lift its cap."""
+"""Links and sessions for the dashboard.
 
-import logging
+A link is the only way in. If an API key could sign in, a capped key could make an uncapped one.
+"""
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,26 +11,14 @@ from msgspec.structs import replace
 from shared.billing.account import Account
 from shared.billing.member import PRIMARY_OWNER_ID, Member
 from shared.deployment import Deployment
-from shared.mail import Mail, Mailer, MailNotSent
 from shared.operations.actor import Actor
 from shared.operations.members import find_member, mark_joined, read_member
 from shared.store.accounts import Accounts
-from shared.store.directory import Directory
 from shared.store.sign_ins import Access, SignIns
 from shared.store.table import Item
 
 LINK_S = 15 * 60
 SESSION_S = 7 * 24 * 3600
-TRIES_PERIOD_S = 15 * 60
-TRIES_PER_ADDRESS = 3
-TRIES_PER_CLIENT = 10
-
-_log = logging.getLogger(__name__)
-
-
-class TooManyTries(Exception):
-    def __init__(self, retry_after_s: int) -> None:
-        self.retry_after_s = retry_after_s
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,31 +56,6 @@ def link_url(base_url: str, token: str) -> str:
 def access_for(deployment: Deployment, member: Member, lifetime_s: int) -> Access:
     epoch, expires_at = SignIns(deployment.table).epoch(member.account_id), deployment.clock() + lifetime_s
     return Access(member.account_id, member.email, expires_at, epoch, member.id, member.invitation_id)
-
-
-def mail_links(deployment: Deployment, send: Mailer, email: str, client: str, base_url: str) -> None:
-    """Mails a link for each account at the address. Its outcome is the same where there is none."""
-    sign_ins, address, now = SignIns(deployment.table), email.strip().lower(), int(deployment.clock())
-    period_ends = (now // TRIES_PERIOD_S + 1) * TRIES_PERIOD_S
-    for subject, limit in ((f"client {client}", TRIES_PER_CLIENT), (f"address {address}", TRIES_PER_ADDRESS)):
-        if not sign_ins.count_try(subject, limit, period_ends):
-            raise TooManyTries(period_ends - now)
-
-    accounts = list(map(Accounts(deployment.table).read, Directory(deployment.table).with_email(address)))
-    if not accounts:
-        return
-    links = [
-        f"{account.terms.name}\n{issue_link(deployment, account.id, base_url).url}" for account in accounts
-    ]
-    paragraphs = [
-        f"Open a link below to sign in. It works once, for {LINK_S // 60} minutes.",
-        *links,
-        "If you did not ask for this, you need do nothing.",
-    ]
-    try:
-        send(Mail(accounts[0].terms.email or address, "Your sign-in link", "\n\n".join(paragraphs)))
-    except MailNotSent as error:
-        _log.error("A sign-in link for %s was not sent: %s", accounts[0].id, error)
 
 
 def read_link(deployment: Deployment, token: str) -> SignedIn | None:

@@ -47,10 +47,14 @@ class Keys:
     def of_account(self, account_id: str) -> Iterator[Key]:
         return self._keys.starting(account_id, "key_")
 
+    def write(self, key: Key) -> Item:
+        """For `Accounts.amend`, which raises the account's revision and so ends cached copies of the key."""
+        return self._keys.write(key.account_id, key.id, key)
+
     def writes(self, key: Key) -> list[Item]:
-        """For an amendment: cached copies of a key are good only until its account's revision rises."""
+        """The key, and the pointer that a new secret needs."""
         return [
-            self._keys.write(key.account_id, key.id, key),
+            self.write(key),
             self._pointers.write(key.digest, "pointer", KeyPointer(key.account_id, key.id)),
         ]
 

@@ -59,5 +59,7 @@ class Actions:
         return (action for action in actions if action.id != before)
 
     def writes(self, action: Action) -> list[Item]:
-        partitions = ["", f"#{action.account_id}"] if action.account_id else [""]
+        """The gateway's list has only what operators did. An account's also has its members' changes."""
+        partitions = [""] if action.member_id is None else []
+        partitions += [f"#{action.account_id}"] if action.account_id else []
         return [self._actions.write(partition, action.id, action) for partition in partitions]

@@ -21,7 +21,8 @@ from shared.operations.alerts import alert_ending_plans
 from shared.operations.sign_in import issue_link
 from shared.store.holds import Holds
 from shared.store.keys import Keys
-from tests.dashboard.support import Visitor, ledger_item
+from shared.store.members import Members
+from tests.dashboard.support import Visitor, ledger_item, mailed_links
 from tests.support.catalog import catalog_source
 from tests.support.stack import ADMIN_KEY, HELLO
 
@@ -69,6 +70,11 @@ def admin(stack, http):
     call("DELETE", f"{own}/plan")
     call("POST", f"{own}/sign-in-links")
     call("DELETE", f"{own}/sessions")
+    member = f"{own}/members/{call('POST', f'{own}/members', email='c@example.com')['id']}"
+    call("GET", f"{own}/members")
+    call("PATCH", member, monthly_budget_usd="5")
+    call("POST", f"{member}/sign-in-links")
+    call("DELETE", member)
     for name in ("first", "one that makes the first be forgotten"):
         key = call("POST", f"{own}/keys", name=name, allowed_models=["test/chat"])
         call("POST", f"{own}/keys/{key['id']}/rotate")
@@ -102,14 +108,29 @@ def dashboard(stack, http):
     visitor.http = http
     link = issue_link(unrecorded, made.id, stack.url).url
 
-    http.post("/dashboard/sign-in/email", data={"email": "a@example.com"}).raise_for_status()
+    stack.change_catalog(sign_up=True)
+    stack.store_calls.clear()  # that write was the test's
+    for email in ("a@example.com", "new@example.com"):
+        assert http.post("/dashboard/sign-in/email", data={"email": email}).status_code == 303
+    assert visitor.use(mailed_links(stack)[0]).status_code == 303
     http.get(link).raise_for_status()
     assert visitor.use(link).status_code == 303
     for name in ("first", "one that makes the first be forgotten"):
         visitor.submit("/dashboard/keys", name=name, allowed_models="test/chat").raise_for_status()
         key = next(key for key in Keys(stack.table).of_account(made.id) if key.name == name)
+        http.get(f"/dashboard/keys/{key.id}").raise_for_status()
+        assert (
+            visitor.submit(f"/dashboard/keys/{key.id}", name=name, monthly_spend_cap_usd="5").status_code
+            == 303
+        )
         visitor.submit(f"/dashboard/keys/{key.id}/rotate").raise_for_status()
         assert visitor.submit(f"/dashboard/keys/{key.id}/revoke").status_code == 303
+    assert visitor.submit("/dashboard/members", email="b@example.com").status_code == 303
+    member = f"/dashboard/members/{next(Members(stack.table).of_account(made.id)).id}"
+    for path in ("/", "/dashboard/sign-in/sent", "/dashboard/members", "/dashboard/members/changes", member):
+        http.get(path).raise_for_status()
+    for action in ("", "/link", "/remove"):
+        assert visitor.submit(member + action, monthly_budget_usd="5").status_code == 303
     assert visitor.submit("/dashboard/billing/overflow", overflow="on").status_code == 303
     pages = ["", "/", "/keys", "/usage", "/usage/requests.csv", "/usage/daily.csv", "/usage/daily/parts"]
     for path in [*pages, "/static/style.css"]:

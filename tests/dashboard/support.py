@@ -7,10 +7,12 @@ from shared.billing.account import Hold
 from shared.billing.ids import new_request_id
 from shared.billing.ledger import Attempt, Entry, Outcome
 from shared.billing.pricing import Usage
+from shared.operations.actor import Actor
+from shared.operations.members import add_member
 from shared.operations.sign_in import issue_link
 from shared.store.documents import new_item, text
 from shared.store.totals import Totals
-from tests.support.stack import http_client
+from tests.support.stack import Customer, http_client
 
 
 class Visitor:
@@ -33,21 +35,37 @@ class Visitor:
         return self.http.post(path, data={"csrf": self.csrf(), **fields})
 
     def csrf(self):
-        return re.search(r'name="csrf" value="(\w+)"', self.get("/dashboard/billing").text)[1]
+        return re.search(r'name="csrf" value="(\w+)"', self.get("/dashboard/keys").text)[1]
 
     @property
     def is_signed_in(self):
         return self.get("/dashboard/keys").status_code == 200
 
 
-def link_for(customer):
-    return issue_link(customer.stack.deployment, customer.account_id, customer.stack.url).url
+def link_for(customer, member_id=""):
+    return issue_link(
+        customer.stack.deployment, customer.account_id, customer.stack.url, member_id=member_id
+    ).url
 
 
-def signed_in(customer):
+def signed_in(customer, member_id=""):
+    """As the account's primary owner, or as one of its members."""
     visitor = Visitor(customer.stack)
-    assert visitor.use(link_for(customer)).status_code == 303
+    assert visitor.use(link_for(customer, member_id)).status_code == 303
     return visitor
+
+
+def new_member(customer, email="ana@example.com", **settings):
+    return add_member(Actor(customer.stack.deployment, "a test"), customer.account_id, email, **settings)
+
+
+def issued(customer, page):
+    """The key whose secret a page shows."""
+    return Customer(customer.stack, customer.account_id, None, re.search(r"tok_live_\w{48}", page.text)[0])
+
+
+def mailed_links(stack):
+    return re.findall(r"http\S+", stack.mail[-1].body)
 
 
 def words(response):

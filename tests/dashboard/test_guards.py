@@ -4,9 +4,8 @@ import pytest
 
 from tests.dashboard.support import link_for, signed_in, words
 
-PAGES = ["/dashboard/keys", "/dashboard/usage", "/dashboard/billing"]
+PAGES = ["/dashboard/keys", "/dashboard/usage", "/dashboard/billing", "/dashboard/members"]
 EXPORTS = ["/dashboard/usage/requests.csv", "/dashboard/usage/daily.csv", "/dashboard/usage/daily/parts"]
-FORMS = ["keys", "keys/{}/rotate", "keys/{}/revoke", "billing/overflow", "sign-out"]
 
 
 @pytest.mark.parametrize("stage", ["/live"])
@@ -14,7 +13,7 @@ def test_every_link_keeps_the_stage_and_leads_somewhere(stack, customer):
     customer.chat()
     stack.feed.flush()
     visitor = signed_in(customer)
-    pages = "".join(visitor.get(path).text for path in [*PAGES, "/models", "/models/test/chat"])
+    pages = "".join(visitor.get(path).text for path in [*PAGES, "/", "/models", "/models/test/chat"])
     assert all(
         url.startswith(("/live/", "?", "#")) for url in re.findall(r' (?:href|src|action)="(.*?)"', pages)
     )
@@ -22,20 +21,26 @@ def test_every_link_keeps_the_stage_and_leads_somewhere(stack, customer):
         assert visitor.get(url).status_code in (200, 303), url
 
 
-def test_nothing_of_an_account_is_shown_or_changed_without_a_session(stack, customer):
-    answers = [stack.http.get(path) for path in PAGES + EXPORTS]
-    answers += [stack.http.post(f"/dashboard/{form.format(customer.key_id)}") for form in FORMS]
-    assert {answer.headers["location"] for answer in answers} == {"/dashboard/sign-in"}
+def test_a_form_after_the_session_ended_says_that_nothing_changed_and_leads_back(stack, customer):
+    visitor = signed_in(customer)
+    csrf = visitor.csrf()
+    stack.clock.advance(days=8)
+    answer = visitor.http.post("/dashboard/members", data={"csrf": csrf, "email": "ana@example.com"})
+    assert "Nothing was changed" in visitor.read(answer.headers["location"])
+    assert visitor.use(link_for(customer)).headers["location"] == "/dashboard/members"
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_a_form_needs_its_own_sessions_token(customer, form):
-    visitor, revision = signed_in(customer), customer.account().revision
-    for csrf in ("", "৫", signed_in(customer).csrf()):
-        fields = {"csrf": csrf, "name": "New", "overflow": "on"}
-        assert visitor.http.post(f"/dashboard/{form.format(customer.key_id)}", data=fields).status_code == 403
-    assert customer.account().revision == revision
-    assert visitor.is_signed_in
+@pytest.mark.parametrize("csrf", ["", "৫", "0" * 64])
+def test_a_form_from_another_session_says_that_nothing_changed_and_links_to_its_page(customer, csrf):
+    answer = signed_in(customer).http.post(f"/dashboard/keys/{customer.key_id}/revoke", data={"csrf": csrf})
+    assert (answer.status_code, "Nothing was changed" in words(answer)) == (403, True)
+    assert 'href="/dashboard/keys">Open the page again' in answer.text
+
+
+@pytest.mark.parametrize("path", [*PAGES, "/models", "/models/test/chat"])
+def test_a_trailing_slash_opens_the_page(customer, path):
+    visitor = signed_in(customer)
+    assert visitor.read(f"{path}/") == visitor.read(path)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.dashboard.support import words
+from tests.dashboard.support import Visitor, signed_in, words
 from tests.support.catalog import model
 
 
@@ -22,6 +22,7 @@ def examples(stack, alias):
 def test_models_are_searched_by_name_capability_and_plan(stack):
     assert listed(stack, q="MESS test") == ["test/messages"]
     assert listed(stack, q="embeddings") == ["test/embed"]
+    assert listed(stack, q="chat") == ["test/chat", "test/messages", "test/openai"]
     assert listed(stack, plan="pro") == ["test/chat", "test/messages"]
     assert listed(stack, q="nothing like it") == []
 
@@ -34,9 +35,38 @@ def test_prices_sort_as_numbers(stack):
     assert listed(stack, sort="-input") == cheapest_first[::-1]
 
 
+@pytest.mark.parametrize("sort", ["output", "-output"])
+def test_a_model_with_no_output_price_sorts_last(stack, sort):
+    assert listed(stack, sort=sort)[-1] == "test/embed"
+
+
+def test_a_price_group_sees_its_own_prices_and_offers_and_others_do_not(stack, customer):
+    stack.change_catalog(
+        price_groups={"partner": {"factor": "0.8"}},
+        models={"test/openai": {"offered_to": ["partner"]}},
+        plans={
+            "inner": {
+                "name": "Inner circle",
+                "price": "50",
+                "models": ["test/chat"],
+                "offered_to": ["partner"],
+            }
+        },
+    )
+    partner = signed_in(stack.customer(price_group="partner"))
+    for path in ("/", "/models"):
+        assert all(text in partner.read(path) for text in ("$0.80 $1.60", "test/openai", "Inner circle"))
+    assert "$40.00 a month" in partner.read("/")
+    assert "$0.80" in partner.read("/models/test/openai")
+    for other in (Visitor(stack), signed_in(customer)):
+        seen = " ".join(map(other.read, ("/", "/models", "/models/test/chat", "/models?plan=inner")))
+        assert not re.search(r"\$0\.80|test/openai|Inner circle", seen)
+        assert other.get("/models/test/openai").status_code == 404
+
+
 def test_prices_are_exact_in_either_currency(stack):
     stack.change_catalog(models={"test/chat": {"price": {"input": "0.0375"}}})
-    assert "Tools Images Pro 200K $0.0375 $2.00" in words(stack.http.get("/models"))
+    assert "Chat Tools Images Pro 200K $0.0375 $2.00" in words(stack.http.get("/models"))
     assert "200K ৳4.6875 ৳250.00" in words(stack.http.get("/models?currency=BDT"))
 
 

@@ -12,8 +12,10 @@ from shared.mail import MailNotSent
 from shared.operations.accounts import create_account, update_account
 from shared.operations.actor import Actor
 from shared.operations.sign_in import end_all_sessions, start_session
+from shared.operations.sign_in_mail import count_link_request
+from shared.operations.tries import TooManyTries
 from shared.runtime.proxy import ProxyEvent
-from tests.dashboard.support import Visitor, link_for, signed_in, words
+from tests.dashboard.support import Visitor, link_for, mailed_links, signed_in, words
 
 EMAIL = "Team@example.com"
 OWN_HOST = "a1b2c3.execute-api.ap-southeast-1.amazonaws.com"
@@ -31,10 +33,6 @@ def account(stack):
 
 def ask(stack, email=EMAIL, **options):
     return stack.http.post("/dashboard/sign-in/email", data={"email": email}, **options)
-
-
-def mailed_links(stack):
-    return re.findall(r"http\S+", stack.mail[-1].body)
 
 
 def post_on_lambda(deployment, path, form, domain=OWN_HOST):
@@ -139,11 +137,11 @@ def test_a_mailed_link_signs_in_to_each_account_at_the_address(stack, account):
 
 def test_an_unknown_address_is_answered_and_limited_like_a_known_one(stack, account):
     known, unknown = ([ask(stack, email) for _ in range(4)] for email in (EMAIL, "nobody@example.com"))
-    assert [answer.status_code for answer in known] == [200, 200, 200, 429]
+    assert [answer.status_code for answer in known] == [303, 303, 303, 429]
     assert [(a.status_code, a.text) for a in known] == [(a.status_code, a.text) for a in unknown]
     assert len(stack.mail) == 3
     stack.clock.advance(int(known[-1].headers["retry-after"]))
-    assert ask(stack).status_code == 200
+    assert ask(stack).status_code == 303
 
 
 def test_an_unknown_address_is_not_given_away_by_a_quick_answer(stack, monkeypatch):
@@ -154,8 +152,57 @@ def test_an_unknown_address_is_not_given_away_by_a_quick_answer(stack, monkeypat
     assert time.monotonic() - started > 0.15
 
 
+def test_a_refusal_does_not_wait(stack, monkeypatch):
+    for _ in range(3):
+        ask(stack)
+    monkeypatch.setattr(sign_in, "LEAST_ANSWER_S", 3600)
+    assert [ask(stack, typed).status_code for typed in (EMAIL, "not an address")] == [429, 400]
+
+
+def test_the_whole_gateway_accepts_60_requests_for_links_a_minute(stack):
+    for number in range(60):
+        count_link_request(stack.deployment, f"{number}@example.com", f"192.0.2.{number}")
+    assert ask(stack).status_code == 429
+    stack.clock.advance(minutes=1)
+    assert ask(stack).status_code == 303
+
+
+def test_one_ipv6_network_is_one_client(stack):
+    for number in range(10):
+        count_link_request(stack.deployment, f"{number}@example.com", f"2001:db8::{number}")
+    with pytest.raises(TooManyTries):
+        count_link_request(stack.deployment, EMAIL, "2001:db8::ffff")
+    count_link_request(stack.deployment, EMAIL, "2001:db8:1::1")
+
+
+def test_reloading_the_answer_shows_the_address_and_sends_nothing(stack, account):
+    page = ask(stack).headers["location"]
+    assert [EMAIL in words(stack.http.get(page)) for _ in range(2)] == [True, True]
+    assert len(stack.mail) == 1
+
+
+@pytest.mark.parametrize("stage", ["", "/live"])
+def test_signing_in_returns_once_to_the_page_that_was_asked_for(stack, customer, stage):
+    visitor = Visitor(stack)
+    visitor.get("/dashboard/usage/", period="2030-03", by="key")
+    assert (
+        visitor.use(link_for(customer)).headers["location"]
+        == f"{stage}/dashboard/usage?period=2030-03&by=key"
+    )
+    assert visitor.use(link_for(customer)).headers["location"] == f"{stage}/dashboard/keys"
+
+
+@pytest.mark.parametrize(
+    "target", ["//other.example", "https://other.example/dashboard/keys", "/dashboard/a%0Ab"]
+)
+def test_signing_in_returns_only_to_the_dashboard(stack, customer, target):
+    visitor = Visitor(stack)
+    visitor.http.headers["cookie"] = f"tokens_return={target}"
+    assert visitor.use(link_for(customer)).headers["location"] == "/dashboard/keys"
+
+
 def test_one_client_cannot_ask_for_many_addresses(stack):
-    assert [ask(stack, f"team{n}@example.com").status_code for n in range(11)] == [200] * 10 + [429]
+    assert [ask(stack, f"team{n}@example.com").status_code for n in range(11)] == [303] * 10 + [429]
 
 
 def test_mail_that_fails_does_not_show_that_the_account_exists(stack, account):
@@ -163,7 +210,7 @@ def test_mail_that_fails_does_not_show_that_the_account_exists(stack, account):
         raise MailNotSent("MessageRejected")
 
     deployment = dataclasses.replace(stack.deployment, mailer=refuse)
-    assert post_on_lambda(deployment, "/dashboard/sign-in/email", {"email": EMAIL})["statusCode"] == 200
+    assert post_on_lambda(deployment, "/dashboard/sign-in/email", {"email": EMAIL})["statusCode"] == 303
 
 
 def test_a_mailed_link_never_takes_its_host_from_a_header(stack, account):

@@ -21,10 +21,11 @@ def banner(url: str, starter: Starter, admin_key: str, catalog: Catalog, kept_in
         "Account": starter.account_id,
         "Admin key": admin_key,
         "Dashboard": starter.sign_in_url,
+        "Front page": f"{url}/  (mail, such as a sign-up link, is printed here)",
         "Models": ", ".join(aliases[:_MOST_LISTED]) + more,
         "Data": kept_in,
     }
-    table = "\n".join(f"  {label:<11}{value}" for label, value in facts.items())
+    table = "\n".join(f"  {label:<12}{value}" for label, value in facts.items())
     return f"Tokens Gateway is running.\n\n{table}\n\n{_curl(url, starter.key, catalog)}\n\nCtrl+C stops it."
 
 

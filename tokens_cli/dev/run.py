@@ -91,6 +91,7 @@ def _deployment(table: Table, url: str, environment: Mapping[str, str]) -> Deplo
     settings = {name: value for name, value in environment.items() if name.startswith("TOKENS_") and value}
     settings.pop("TOKENS_ADMIN_KEY", None)
     settings["TOKENS_PUBLIC_URL"] = url
+    settings["TOKENS_MAIL_NOTE"] = "This is a local gateway. It prints its mail in the terminal that runs it."
     return Deployment(
         table, Catalogs(table, time.time), environment.get, settings=settings, mailer=print_mail
     )

@@ -20,19 +20,52 @@ for (const button of all("[data-copy]")) {
 }
 document.querySelector("[data-copy=secret]")?.focus();
 
-// The back button can restore a page from memory, even one that was sent with `no-store`.
-addEventListener("pagehide", () => document.querySelector(".secret")?.remove());
+// The back button can restore a page from memory, even one that was sent with `no-store`. By then its
+// reader may have signed out, or revoked a key. So a private page is emptied when left, and fetched again.
+if (document.querySelector("[data-private]")) {
+  addEventListener("pagehide", () => document.body.replaceChildren());
+  addEventListener("pageshow", (event) => event.persisted && location.reload());
+}
 
-// Reloading the answer to a form would send the form again.
+// Reloading the answer to a form would send the form again, so the answer takes the address of its page.
 for (const page of all("[data-address]")) history.replaceState(null, "", page.dataset.address);
 
-// So would a double click, and the answer with the secret would be lost.
+// A double click would send a form twice, and lose the first answer with its secret. A form can be sent
+// again once loading is stopped, or after three seconds in a browser that does not report that.
 for (const form of all("form[method=post]")) {
+  const release = () => (form.ariaBusy = "false");
   form.addEventListener("submit", (event) => {
-    if (form.ariaBusy === "true") event.preventDefault();
+    if (form.ariaBusy === "true") return event.preventDefault();
     form.ariaBusy = "true";
+    setTimeout(release, 3000);
   });
-  addEventListener("pageshow", () => (form.ariaBusy = "false"));
+  window.navigation?.addEventListener("navigateerror", release);
+  addEventListener("pageshow", release);
+}
+
+// Older browsers do not know the `command` attribute, which opens and closes a dialog without a script.
+if (!("command" in HTMLButtonElement.prototype)) {
+  for (const button of all("[commandfor]")) {
+    const dialog = document.getElementById(button.getAttribute("commandfor"));
+    button.addEventListener("click", () => (dialog.open ? dialog.close() : dialog.showModal()));
+  }
+}
+
+// These controls load their page again with one thing changed. The reader's place and focus are carried over.
+const switches = () => [...all(".segments a, .switch, .sortable thead a")];
+addEventListener("click", (event) => {
+  const index = switches().indexOf(event.target);
+  if (index < 0 || event.ctrlKey || event.metaKey) return;
+  sessionStorage.place = JSON.stringify({ path: location.pathname, index, top: event.target.getBoundingClientRect().top });
+});
+const place = JSON.parse(sessionStorage.place ?? "{}");
+sessionStorage.removeItem("place");
+if (place.path === location.pathname) {
+  addEventListener("load", () => {
+    const control = switches()[place.index];
+    control?.focus({ preventScroll: true });
+    if (control) scrollBy(0, control.getBoundingClientRect().top - place.top);
+  });
 }
 
 for (const menu of all("details.menu")) {

@@ -1,5 +1,7 @@
 """The catalog that `tokens dev` serves when it is given none."""
 
+from typing import Any
+
 from shared.catalog.schema import Catalog
 
 DEMO_PROVIDER = "demo"
@@ -13,7 +15,8 @@ def demo_catalog(url: str, stored: Catalog | None = None) -> Catalog:
     return Catalog.model_validate({**source, "providers": providers})
 
 
-_SOURCE: dict[str, dict[str, object]] = {
+_SOURCE: dict[str, Any] = {
+    "sign_up": True,
     "currencies": {"BDT": "125"},
     "providers": {},
     "models": {

@@ -1,0 +1,116 @@
+"""An account's people, their roles and their budgets. Only owners come here."""
+
+from itertools import islice
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from starlette.datastructures import QueryParams
+
+from functions.dashboard.activity import recent_changes
+from functions.dashboard.visit import HOME, Owner, SignedForm, Visit
+from shared.billing.member import Member
+from shared.billing.money import usd_text
+from shared.operations.errors import Invalid, OperationError
+from shared.operations.invitations import send_invitation
+from shared.operations.members import (
+    MemberChanges,
+    add_member,
+    list_members,
+    member_labels,
+    read_member,
+    remove_member,
+    update_member,
+)
+from shared.operations.spend import month_spend
+from shared.operations.typed import parse_usd
+
+CHANGES_PER_PAGE = 25
+
+router = APIRouter(prefix="/dashboard/members")
+
+
+@router.get("")
+def members_page(visit: Owner, invited: str = "", saved: str = "", removed: str = "") -> Response:
+    labels = member_labels(visit.deployment.table, visit.account) if invited or saved or removed else {}
+    notices = {
+        invited: "A link is on its way to {}.",
+        saved: "The changes to {} are saved.",
+        removed: "{} is removed, and their keys are revoked.",
+    }
+    found = (text.format(labels[who]) for who, text in notices.items() if who and who in labels)
+    return _page(visit, notice=next(found, ""))
+
+
+@router.post("")
+def invite(visit: Owner, form: SignedForm) -> Response:
+    try:
+        member = add_member(visit.actor, visit.account.id, form.get("email", ""), **_read_settings(form))
+    except OperationError as error:
+        return _page(visit, error.status, error=error, typed=form)
+    return _send_link(visit, member)
+
+
+@router.get("/changes")
+def changes_page(visit: Owner, before: Annotated[str, Query(max_length=50)] = "") -> Response:
+    changes = list(islice(recent_changes(visit, before, CHANGES_PER_PAGE + 2), CHANGES_PER_PAGE + 1))
+    has_older = len(changes) > CHANGES_PER_PAGE
+    return visit.page("changes.html", changes=changes[:CHANGES_PER_PAGE], before=before, has_older=has_older)
+
+
+@router.get("/{member_id}")
+def edit_page(visit: Owner, member_id: str) -> Response:
+    member = read_member(visit.actor, visit.account, member_id)
+    budget = "" if member.monthly_budget_nanos is None else usd_text(member.monthly_budget_nanos)
+    typed = QueryParams(role=member.role, monthly_budget_usd=budget)
+    return visit.page("member.html", member=member, typed=typed, error=None)
+
+
+@router.post("/{member_id}")
+def edit(visit: Owner, form: SignedForm, member_id: str) -> Response:
+    member = read_member(visit.actor, visit.account, member_id)
+    try:
+        member = update_member(visit.actor, visit.account.id, member_id, **_read_settings(form))
+    except OperationError as error:
+        return visit.page("member.html", error.status, member=member, typed=form, error=error)
+    stepped_down = member.id == visit.member.id and not member.is_owner
+    return visit.redirect(HOME) if stepped_down else visit.redirect("/dashboard/members", saved=member_id)
+
+
+@router.post("/{member_id}/link")
+def send_link(visit: Owner, _: SignedForm, member_id: str) -> Response:
+    return _send_link(visit, read_member(visit.actor, visit.account, member_id))
+
+
+@router.post("/{member_id}/remove")
+def remove(visit: Owner, _: SignedForm, member_id: str) -> Response:
+    return visit.redirect(
+        "/dashboard/members", removed=remove_member(visit.actor, visit.account.id, member_id).id
+    )
+
+
+def _read_settings(form: QueryParams) -> MemberChanges:
+    role, budget = form.get("role", "member"), form.get("monthly_budget_usd", "").strip()
+    if role not in ("owner", "member"):
+        raise Invalid("A role is 'owner' or 'member'.", "role")
+    return MemberChanges(
+        role="owner" if role == "owner" else "member",
+        monthly_budget_nanos=parse_usd(budget, "monthly_budget_usd") if budget else None,
+    )
+
+
+def _send_link(visit: Visit, member: Member) -> Response:
+    invitation = send_invitation(visit.actor, visit.account, member, visit.base_url, mail=visit.sends_mail)
+    if invitation.mailed:
+        return visit.redirect("/dashboard/members", invited=member.id)
+    return _page(visit, invitation=invitation)
+
+
+def _page(visit: Visit, status: int = 200, **context: object) -> Response:
+    defaults = {"notice": "", "error": None, "typed": QueryParams(), "invitation": None}
+    return visit.page(
+        "members.html",
+        status,
+        members=list_members(visit.deployment.table, visit.account),
+        spend=month_spend(visit.actor, visit.account),
+        **defaults | context,
+    )

@@ -1,0 +1,97 @@
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from tokens_cli.commands.arguments import AccountName, account_id
+from tokens_cli.failure import ExitCode, Failure
+from tokens_cli.output import details, report, report_table
+from tokens_cli.session import Json, Session, connected
+
+app = Typer(no_args_is_help=True, help="The people in an account, their roles and their budgets.")
+
+MemberName = Annotated[str, Argument(help="The member's email address or id.")]
+Role = Annotated[str | None, Option(help="owner or member.")]
+Budget = Annotated[
+    str | None, Option(help="The most that they may spend in a UTC month, in USD. '' for none.")
+]
+
+_COLUMNS = {
+    "id": "Id",
+    "email": "Email",
+    "role": "Role",
+    "spent_this_month_usd": "Spent",
+    "monthly_budget_usd": "Monthly budget",
+    "joined_at": "Joined",
+}
+
+
+@app.command()
+@connected
+def add(
+    session: Session,
+    account: AccountName,
+    email: Annotated[str, Argument(help="Their email address.")],
+    role: Role = None,
+    budget: Budget = None,
+) -> None:
+    """Add someone, and print the link that signs them in."""
+    body = {"email": email, **_settings(role, budget)}
+    _show_link(session, session.call("POST", "accounts", account_id(session, account), "members", body=body))
+
+
+@app.command("list")
+@connected
+def list_members(session: Session, account: AccountName) -> None:
+    """List an account's owners and members."""
+    found = session.items("accounts", account_id(session, account), "members")
+    report_table(session, found, _COLUMNS, "No members.")
+
+
+@app.command()
+@connected
+def update(
+    session: Session, account: AccountName, member: MemberName, role: Role = None, budget: Budget = None
+) -> None:
+    """Change a member's role or budget."""
+    if not (changes := _settings(role, budget)):
+        raise Failure("Give --role or --budget.", ExitCode.USAGE)
+    changed = session.call("PATCH", *_path(session, account, member), body=changes)
+    report(session, changed, *details(changed, _COLUMNS))
+
+
+@app.command()
+@connected
+def remove(session: Session, account: AccountName, member: MemberName) -> None:
+    """Revoke a member's keys and end their sessions."""
+    removed = session.call("DELETE", *_path(session, account, member))
+    report(session, removed, f"{removed['email']} is removed, and their keys are revoked.")
+
+
+@app.command()
+@connected
+def sign_in_link(session: Session, account: AccountName, member: MemberName) -> None:
+    """Make a link that signs a member in, once."""
+    _show_link(session, session.call("POST", *_path(session, account, member), "sign-in-links"))
+
+
+def _settings(role: str | None, budget: str | None) -> Json:
+    settings: Json = {} if role is None else {"role": role}
+    return settings if budget is None else settings | {"monthly_budget_usd": budget or None}
+
+
+def _path(session: Session, account: str, name: str) -> tuple[str, ...]:
+    members = "accounts", account_id(session, account), "members"
+    for member in session.items(*members):
+        if member["id"] and name.strip().lower() in (member["id"], member["email"].lower()):
+            return *members, member["id"]
+    message = f"'{name}' is not an invited member of this account. `tokens accounts` manages its own address."
+    raise Failure(message, ExitCode.NOT_FOUND)
+
+
+def _show_link(session: Session, invited: Json) -> None:
+    report(
+        session,
+        invited,
+        invited["url"],
+        f"It signs {invited['email']} in once, until {invited['expires_at']}.",
+    )
