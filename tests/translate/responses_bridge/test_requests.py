@@ -196,3 +196,14 @@ def test_a_limit_too_low_to_think_in_drops_reasoning_by_the_callers_name_for_it(
 def test_a_model_that_cannot_both_reason_and_call_tools_keeps_its_tools():
     translation = bridged(tools=[WEATHER], reasoning={"effort": "high"}, model="gpt-5.5")
     assert (translation.request(99)["reasoning_effort"], translation.dropped) == ("none", ["reasoning"])
+
+
+def test_the_prompt_cache_key_is_carried():
+    translation = bridged(prompt_cache_key="thread-1")
+    assert (translation.request(None)["prompt_cache_key"], translation.dropped) == ("thread-1", [])
+
+
+@pytest.mark.parametrize("route", ["chat", "messages"])
+def test_a_compaction_trigger_is_refused_and_not_answered_as_a_question(route):
+    with pytest.raises(GatewayError, match=r"input\.1: This model cannot make a `compaction` item"):
+        bridged([HI, {"type": "compaction_trigger"}], to=route)
