@@ -4,7 +4,7 @@ SAM := .venv-sam/bin/sam
 INSTALL := pip install --quiet --disable-pip-version-check
 export SAM_CLI_TELEMETRY ?= 0
 
-.PHONY: help dev test lint soak bench test-browser test-clients test-dynalite test-packaging \
+.PHONY: help dev test lint soak bench test-browser test-clients test-real test-dynalite test-packaging \
 	test-deploy validate build deploy sam-local requirements
 
 help:
@@ -32,7 +32,10 @@ test-browser: .venv/installed  ## Drive the dashboard in Chromium
 	$(BIN)/pytest tests/browser $(ARGS)
 
 test-clients: .venv/installed  ## Run the coding agents and the Node SDKs against the gateway
-	tests/clients/run $(ARGS)
+	tests/clients/isolated tests/clients $(ARGS)
+
+test-real: .venv/installed  ## Run agent libraries against the gateway, with llama.cpp and a small model behind it
+	tests/real/run $(ARGS)
 
 test-dynalite: .venv/installed  ## Check the store's expressions against a stricter DynamoDB stand-in
 	$(BIN)/pytest tests/dynalite $(ARGS)

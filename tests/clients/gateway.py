@@ -50,5 +50,9 @@ class Account:
             assert time.monotonic() < deadline, "a hold was left behind"
             time.sleep(0.05)
 
+    def requests(self):
+        self.usage()
+        return self._gateway.admin("GET", f"{self._path}/requests")["data"]
+
     def spent_usd(self):
         return self._credit - self.usage()["wallet"]["balanceUsd"]

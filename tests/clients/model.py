@@ -7,6 +7,7 @@ from itertools import count
 
 from tests.clients import rules
 from tests.support.provider import DONE, Raw, Reply, Stream
+from tests.translate.responses_route import response_events
 from tokens_cli.dev.demo import formats
 
 # A top model's, so that what is held for a few requests comes near a $5 window.
@@ -15,7 +16,7 @@ PRICE = {"input": "5", "output": "25", "cache_read": "0.5", "cache_write": "6.25
 
 @dataclass
 class Prompt:
-    """A request of either format, as a script needs to see it."""
+    """A request of any format, as a script needs to see it."""
 
     body: dict
     text: str  # the conversation, as JSON
@@ -40,9 +41,8 @@ class Model:
         body, format = received.body, received.format
         if format == "count_tokens":
             return Reply()
-        complaints = rules.chat_complaints if format == "chat" else rules.messages_complaints
         prompt = _prompt(body)
-        reply = next(complaints(body), None) or self.script(prompt)
+        reply = next(_COMPLAINTS[format](body), None) or self.script(prompt)
         if isinstance(reply, str):
             self.refusals.append(reply)
             return _refusal(reply)
@@ -63,6 +63,11 @@ class Model:
         )
 
 
+_COMPLAINTS = {
+    "chat": rules.chat_complaints,
+    "messages": rules.messages_complaints,
+    "responses": rules.responses_complaints,
+}
 _OVERLONG = {
     "chat": "This model's maximum context length is {limit} tokens. "
     "However, your messages resulted in {tokens} tokens.",
@@ -75,17 +80,20 @@ def _refusal(message):
 
 
 def _prompt(body):
-    results = {}
-    for message in body["messages"]:
+    results, conversation = {}, body.get("messages") or body["input"]
+    for message in conversation:
+        if "output" in message:
+            results[message["call_id"]] = json.dumps(message["output"])
         for result in (message, *rules.blocks_of(message.get("content") or [])):
             if call_id := result.get("tool_call_id") or result.get("tool_use_id"):
                 results[call_id] = json.dumps(result.get("content"))
     tools = {tool.get("function", tool)["name"] for tool in body.get("tools", ())}
-    return Prompt(body, json.dumps(body["messages"]), tools, results)
+    return Prompt(body, json.dumps(conversation), tools, results)
 
 
 def thinks(body):
-    return "reasoning_effort" in body or body.get("thinking", {}).get("type") in ("enabled", "adaptive")
+    effort = "reasoning_effort" in body or "reasoning" in body
+    return effort or body.get("thinking", {}).get("type") in ("enabled", "adaptive")
 
 
 def _rendered(format, reply, body):
@@ -93,6 +101,8 @@ def _rendered(format, reply, body):
     thought = rules.thought_behind(reply.calls[0].id if reply.calls else "of no tool")
     if format == "messages" and not thinks(body):
         return reply
+    if format == "responses":
+        return _with_reasoning_item(formats.answer(format, reply, body), thought, body)
     if not body.get("stream"):
         answer = formats.answer(format, reply, body)
         if format == "chat":
@@ -109,6 +119,17 @@ def _rendered(format, reply, body):
         return Stream([first, *(first | {"choices": choice} for choice in choices), *rest, DONE])
     later = [event | {"index": event["index"] + 1} if "index" in event else event for event in rest]
     return Stream([first, *_thinking_events(halves), *later])
+
+
+def _with_reasoning_item(answer, thought, body):
+    """OpenAI gives the encrypted content and the summary only when each is asked for."""
+    item = {"type": "reasoning", "id": "rs_1", "summary": []}
+    if "reasoning.encrypted_content" in body.get("include", ()):
+        item["encrypted_content"] = rules.encrypted(thought)
+    if "summary" in body.get("reasoning", {}):
+        item["summary"] = [{"type": "summary_text", "text": "Thinking it over."}]
+    answer["output"].insert(0, item)
+    return Stream(response_events(answer)) if body.get("stream") else Raw(answer)
 
 
 def _thinking_events(pieces):

@@ -50,7 +50,7 @@ class Workplace:
             timeout=PATIENCE_S,
         )
         assert done.returncode == status, done.stdout + done.stderr
-        return done.stdout
+        return done.stdout + done.stderr if status else done.stdout
 
     def connect(self, agent, account, alias, *options):
         command = [sys.executable, "-m", "tokens_cli", "connect", agent, "--url", account.url]

@@ -5,9 +5,11 @@ import re
 
 from anthropic.types.beta.message_create_params import MessageCreateParamsStreaming
 from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
+from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
 
 OLDER_CLAUDE = "claude-sonnet-4-5"  # thinking budgets; no effort, and no system role among the messages
 NEWER_CLAUDE = "claude-opus-5"  # adaptive thinking only
+RESPONSES_GPT = "gpt-6.1-sol"  # takes tools only on Responses
 
 _CHAT_MESSAGE_FIELDS = {"role", "content", "name", "tool_calls", "tool_call_id", "reasoning_content"}
 _CHAT_PARTS = {"text", "image_url", "file"}
@@ -61,6 +63,38 @@ def _chat_message_complaints(message, index):
             yield f"invalid part of type '{part['type']}'"
     if calls and message.get("reasoning_content") != thought_behind(calls[0]["id"]):
         yield "The reasoning_content in the thinking mode must be passed back to the API."
+
+
+def responses_complaints(body):
+    """OpenAI's rules for a reasoning model, and one of ours: a call comes back with its reasoning."""
+    for name in body.keys() - ResponseCreateParamsStreaming.__annotations__.keys():
+        yield f"Unknown parameter: '{name}'."
+    for name in body.keys() & {"temperature", "top_p"}:
+        yield f"Unsupported parameter: '{name}' is not supported with this model."
+    if body["max_output_tokens"] < 16:
+        yield "Invalid 'max_output_tokens': integer below minimum value. Expected a value >= 16."
+    yield from _tool_complaints(body.get("tools", ()), "parameters", longest=64)
+    waiting, reasoning = set(), None
+    for item in body["input"]:
+        if "id" in item:
+            yield f"Item with id '{item['id']}' not found. Items are not persisted when `store` is false."
+        if item["type"] == "reasoning":
+            reasoning = item["encrypted_content"]
+        elif item["type"] == "function_call":
+            if not waiting and reasoning != encrypted(thought_behind(item["call_id"])):
+                yield "An item of type 'function_call' was provided without its required 'reasoning' item."
+            waiting.add(item["call_id"])
+        elif item["type"] == "function_call_output":
+            if item["call_id"] not in waiting:
+                yield f"No tool call found for function call output with call_id {item['call_id']}."
+            waiting.discard(item["call_id"])
+    for call_id in waiting:
+        yield f"No tool output found for function call {call_id}."
+
+
+def encrypted(thought):
+    """It stays readable, so that a test can find it in the next request."""
+    return f"gAAAAA {thought}"
 
 
 def messages_complaints(body):

@@ -48,7 +48,7 @@ def assert_edited(output, project, scripted, account):
     assert account.spent_usd() == scripted.cost_usd()
 
 
-@pytest.mark.parametrize("alias", ROUTES)
+@pytest.mark.parametrize("alias", [*ROUTES, "test/responses"])
 def test_claude_code_edits_a_file(alias, workplace, project, scripted, account):
     change = {"file_path": str(project / "greeting.txt"), "old_string": "Helo", "new_string": "Hello"}
     scripted.script = editing(lambda name: ("Read", {"file_path": str(project / name)}), ("Edit", change))
@@ -75,7 +75,7 @@ def test_codex_edits_a_file(alias, workplace, project, scripted, account):
     assert_edited(output, project, scripted, account)
 
 
-@pytest.mark.parametrize("alias", ROUTES)
+@pytest.mark.parametrize("alias", [*ROUTES, "test/responses"])
 def test_opencode_edits_a_file(alias, workplace, project, scripted, account):
     change = {"filePath": str(project / "greeting.txt"), "oldString": "Helo", "newString": "Hello"}
     scripted.script = editing(lambda name: ("read", {"filePath": str(project / name)}), ("edit", change))
