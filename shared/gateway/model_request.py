@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from shared.catalog.schema import Catalog, Model
 from shared.errors import GatewayError
 from shared.gateway.route_calls import RouteCall, route_calls_for
+from shared.gateway.route_weights import in_weighted_order
 from shared.translate.registry import respelled
 from shared.wire.format import ApiFormat
 from shared.wire.isolation import check_isolation
@@ -38,7 +39,7 @@ def check_request(
         raise GatewayError("endpoint_not_supported_for_model", message, param="model")
     parts = parts_of(body)
     check_isolation(body, parts, api_format.name, model.price)
-    return ModelRequest(api_format, catalog, alias, model, body, parts, calls)
+    return ModelRequest(api_format, catalog, alias, model, body, parts, in_weighted_order(calls, body))
 
 
 def model_not_found(alias: str) -> GatewayError:
