@@ -79,6 +79,11 @@ Parameters:
     Type: String
     Default: "false"
     AllowedValues: ["true", "false"]
+  UseWebFunction:
+    Description: Whether to also serve the API from a Lambda Web Function, whose Python is in preview.
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
 
 Rules:
   DomainHasCertificate:
@@ -93,6 +98,7 @@ Conditions:
   SendsMail: !Not [!Equals [!Ref MailSender, ""]]
   HasMailAlarm: !And [!Condition HasAlarms, !Condition SendsMail]
   UsesBedrock: !Equals [!Ref AllowBedrock, "true"]
+  HasWebFunction: !Equals [!Ref UseWebFunction, "true"]
 
 Globals:
   Function:
@@ -106,7 +112,7 @@ Globals:
     Environment:
       Variables:
         TOKENS_TABLE: !Ref Table
-        TOKENS_SECRETS_PATH: !Sub /tokens/${AWS::StackName}/secrets
+        TOKENS_SECRETS_PATH: &secretsPath !Sub /tokens/${AWS::StackName}/secrets
         # The metrics' one dimension, which keeps two stacks in an account apart.
         POWERTOOLS_SERVICE_NAME: !Ref AWS::StackName
         POWERTOOLS_METRICS_NAMESPACE: TokensGateway
@@ -294,6 +300,19 @@ Resources:
       Events:
         Embeddings: {Type: Api, Properties: {<<: *streamed, Method: POST, Path: /v1/embeddings}}
         EmbeddingsWrongMethod: {Type: Api, Properties: {<<: *streamed, Method: ANY, Path: /v1/embeddings}}
+
+  Web:
+    Type: AWS::Serverless::Application
+    Condition: HasWebFunction
+    Properties:
+      Location: web-function.yaml
+      Parameters:
+        GatewayStackName: !Ref AWS::StackName
+        TableName: !Ref Table
+        SecretsPath: *secretsPath
+        LogGroup: !Ref Logs
+        BillingPolicyArn: !Ref BillingPolicy
+        ProvidersPolicyArn: !Ref ProvidersPolicy
 
   BillingPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -701,6 +720,13 @@ Outputs:
   ApiUrl:
     Description: API Gateway's own URL, which works before a custom domain's DNS record does.
     Value: *apiUrl
+  WebUrl:
+    Description: The web function's base URL. It serves the API, and no pages.
+    Condition: HasWebFunction
+    Value: !GetAtt Web.Outputs.Url
+  InferencePolicyArns:
+    Description: Attach these to the role of a container that runs `tokens serve`.
+    Value: !Sub ${BillingPolicy},${ProvidersPolicy}
   DomainTarget:
     Description: Point DomainName at this with a CNAME or alias record.
     Condition: HasDomain
@@ -709,7 +735,7 @@ Outputs:
     Value: !Ref Table
   SecretsPath:
     Description: Provider secrets are SecureString parameters under this path.
-    Value: !Sub /tokens/${AWS::StackName}/secrets
+    Value: *secretsPath
   LogGroup:
     Value: !Ref Logs
   FailedTotalsBucket:

@@ -12,15 +12,18 @@ from shared.runtime.buffered import lambda_handler
 
 def create_app(deployment: Deployment) -> FastAPI:
     gateway = Gateway(deployment)
+    return api_app(gateway, endpoints(gateway))
+
+
+def endpoints(gateway: Gateway) -> dict[tuple[str, str], Endpoint]:
     listings = Listings(gateway)
-    routes = {
+    return {
         ("GET", "/v1/models"): Endpoint(gateway, "models", listings.models),
         ("GET", "/v1/models/{alias:path}"): Endpoint(gateway, "model", listings.model),
         ("GET", "/v1/tokens/usage"): Endpoint(gateway, "usage", listings.usage),
         ("GET", "/api/models"): Endpoint(gateway, "prices", listings.prices),
         ("GET", "/health"): Endpoint(gateway, "health", _health),
     }
-    return api_app(gateway, routes)
 
 
 async def _health(context: RequestContext) -> None:

@@ -6,10 +6,13 @@ from shared.deployment import Deployment
 from shared.gateway.inference import Inference
 from shared.runtime.buffered import lambda_handler
 from shared.wire.chat import CHAT, COMPLETIONS
+from shared.wire.format import ApiFormat
+
+FORMATS: dict[str, ApiFormat] = {"/v1/chat/completions": CHAT, "/v1/completions": COMPLETIONS}
 
 
 def create_app(deployment: Deployment) -> FastAPI:
-    return Inference(deployment).app({"/v1/chat/completions": CHAT, "/v1/completions": COMPLETIONS})
+    return Inference(deployment).app(FORMATS)
 
 
 handler = lambda_handler(create_app)

@@ -5,11 +5,14 @@ from fastapi import FastAPI
 from shared.deployment import Deployment
 from shared.gateway.inference import Inference
 from shared.runtime.buffered import lambda_handler
+from shared.wire.format import ApiFormat
 from shared.wire.messages import COUNT_TOKENS, MESSAGES
+
+FORMATS: dict[str, ApiFormat] = {"/v1/messages": MESSAGES, "/v1/messages/count_tokens": COUNT_TOKENS}
 
 
 def create_app(deployment: Deployment) -> FastAPI:
-    return Inference(deployment).app({"/v1/messages": MESSAGES, "/v1/messages/count_tokens": COUNT_TOKENS})
+    return Inference(deployment).app(FORMATS)
 
 
 handler = lambda_handler(create_app)

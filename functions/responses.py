@@ -6,11 +6,14 @@ from shared.deployment import Deployment
 from shared.gateway.inference import Inference
 from shared.runtime.buffered import lambda_handler
 from shared.wire.compact import COMPACT
+from shared.wire.format import ApiFormat
 from shared.wire.responses import RESPONSES
+
+FORMATS: dict[str, ApiFormat] = {"/v1/responses": RESPONSES, "/v1/responses/compact": COMPACT}
 
 
 def create_app(deployment: Deployment) -> FastAPI:
-    return Inference(deployment).app({"/v1/responses": RESPONSES, "/v1/responses/compact": COMPACT})
+    return Inference(deployment).app(FORMATS)
 
 
 handler = lambda_handler(create_app)

@@ -23,6 +23,7 @@ from tokens_cli.connect import connect
 from tokens_cli.dev.command import dev
 from tokens_cli.failure import Failure
 from tokens_cli.output import aside
+from tokens_cli.serve import serve
 from tokens_cli.smoke import smoke
 
 _HELP = """Run and operate a Tokens Gateway.
@@ -38,6 +39,7 @@ _SECTIONS: dict[str, dict[str, Any]] = {
         "dev": dev,
         "init": init.init,
         "smoke": smoke,
+        "serve": serve,
         "connect": connect,
         "catalog": catalog.app,
         "secrets": secrets.app,

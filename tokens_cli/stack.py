@@ -41,6 +41,7 @@ def aws_failures() -> Iterator[None]:
 class Stack:
     def __init__(self, name: str, profile: str | None, region: str | None) -> None:
         self.name = name
+        self.profile = profile
         with aws_failures():
             self.aws = boto3.Session(profile_name=profile, region_name=region)
             self.outputs = self._find_outputs()

@@ -3,8 +3,9 @@
 import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from contextlib import suppress
+from functools import partial
 from typing import ParamSpec, TypeVar
 
 from starlette.types import Receive, Scope, Send
@@ -21,6 +22,7 @@ from shared.gateway.cors import PUBLIC_PATHS, cors_headers, is_preflight
 from shared.gateway.incoming import Incoming
 from shared.gateway.monitor import Monitor
 from shared.gateway.response_writer import BrokenBody, ResponseWriter
+from shared.gateway.store_threads import StoreThreads
 from shared.store.ledger import Ledger
 from shared.store.table import StoreUnavailable
 from shared.wire.errors import ErrorShape, anthropic_error, openai_error
@@ -28,7 +30,6 @@ from shared.wire.errors import ErrorShape, anthropic_error, openai_error
 T = TypeVar("T")
 P = ParamSpec("P")
 
-_STORE_THREADS = 32
 # A flood of refusals must not become a flood of writes. An instance notes so many a minute.
 _NOTES_PER_ACCOUNT = 60
 _NOTES_IN_ALL = 600
@@ -40,12 +41,11 @@ class Gateway:
         self.monitor = Monitor()
         self.billing = Billing(deployment.table, deployment.clock, self.monitor.abandoned)
         self._ledger = Ledger(deployment.table)
-        self._threads = executor or ThreadPoolExecutor(_STORE_THREADS, "store")
+        self._threads = StoreThreads(executor)
         self._noted: tuple[int, Counter[str]] = (0, Counter())  # a minute, and its notes by account
 
     def in_thread(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
-        """The store's calls block, and other streams share this event loop."""
-        return asyncio.wrap_future(self._threads.submit(call, *args, **kwargs))
+        return self._threads.start(partial(call, *args, **kwargs))
 
     async def in_thread_uncancelled(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """For placing a hold. A thread cannot be cancelled, so its hold must be seen in order to be ended."""
@@ -66,6 +66,7 @@ class Gateway:
         secret = context.incoming.secret
         known = self.billing.known(secret)
         caller = context.caller = known or await self.in_thread(self.billing.identify, secret)
+        self._threads.account_id.set(caller.key.account_id)
         context.set_request_id(new_request_id(self.deployment.clock(), caller.key.account_id))
         return known or await self.in_thread(self.billing.check, caller)
 
@@ -73,6 +74,7 @@ class Gateway:
         self, context: RequestContext, handle: Callable[[RequestContext], Awaitable[None]]
     ) -> None:
         """The one place where an exception becomes a response."""
+        self._threads.account_id.set("")  # a server may reuse the context of the connection's last request
         context.set_request_id(new_request_id(self.deployment.clock()))
         context.response.headers |= context.incoming.echoed
         try:

@@ -1,4 +1,4 @@
-"""The endpoints that call a model. `Inference._generate` is the whole path of a paid request."""
+"""The endpoints that call a model. `_serve` and then `_generate` are the whole path of a paid request."""
 
 import asyncio
 from concurrent.futures import Executor
@@ -16,6 +16,7 @@ from shared.gateway.context import RequestContext
 from shared.gateway.forwarding import Forwarded, Forwarder, Outgoing
 from shared.gateway.gateway import Endpoint, Gateway
 from shared.gateway.holding import hold
+from shared.gateway.memory import RequestMemory
 from shared.gateway.model_request import ModelRequest, check_request
 from shared.gateway.settlement import Settlement
 from shared.gateway.stopping import is_stopping
@@ -27,7 +28,6 @@ from shared.wire.bounds import Bounds
 from shared.wire.estimate import rough_count
 from shared.wire.format import ApiFormat
 from shared.wire.json import encode
-from shared.wire.request import parse
 from shared.wire.usage_meter import ExpectedUsage
 
 _COUNT_S = 20  # a provider that counts more slowly than this is not worth waiting for
@@ -43,27 +43,37 @@ class Inference:
         transport: httpx.AsyncBaseTransport | None = None,
         executor: Executor | None = None,
     ) -> None:
-        self._gateway = Gateway(deployment, executor)
+        self.gateway = Gateway(deployment, executor)
+        self._memory = RequestMemory(deployment.settings)
         self._timing = timing = Timing.from_settings(deployment.settings)
         credentials = Credentials(deployment.secrets, deployment.secret_is_cached)
         providers = Providers(credentials, timing.connect_s, timing.silence_s, transport)
         cooldowns = Cooldowns(deployment.clock, timing.rest_s)
-        self._forwarder = Forwarder(providers, cooldowns, self._gateway.monitor)
+        self._forwarder = Forwarder(providers, cooldowns, self.gateway.monitor)
 
-    def app(self, routes: dict[str, ApiFormat]) -> FastAPI:
+    def app(self, formats: dict[str, ApiFormat]) -> FastAPI:
+        return api_app(self.gateway, self.endpoints(formats))
+
+    def endpoints(self, formats: dict[str, ApiFormat]) -> dict[tuple[str, str], Endpoint]:
         """Serves each format at its path."""
-        endpoints = {("POST", path): self._endpoint(api_format) for path, api_format in routes.items()}
-        return api_app(self._gateway, endpoints)
+        return {
+            ("POST", path): Endpoint(self.gateway, each.name, partial(self._serve, each), each.error_body)
+            for path, each in formats.items()
+        }
 
-    def _endpoint(self, api_format: ApiFormat) -> Endpoint:
-        handle = partial(self._generate if api_format.billed else self._count, api_format)
-        return Endpoint(self._gateway, api_format.name, handle, api_format.error_body)
+    async def _serve(self, api_format: ApiFormat, context: RequestContext) -> None:
+        caller = await self.gateway.authenticate(context)
+        async with self._memory.parsed_body(context.incoming, caller.key.account_id, api_format) as body:
+            catalog = await self.gateway.catalog()
+            context.alias = body["model"] if body["model"] in catalog.active_models else None
+            request = check_request(api_format, catalog, body, context.incoming.anthropic_headers())
+            await (self._generate if api_format.billed else self._count)(context, caller, request)
 
-    async def _generate(self, api_format: ApiFormat, context: RequestContext) -> None:
-        gateway, timing, response = self._gateway, self._timing, context.response
-        caller, request = await self._read(api_format, context)
+    async def _generate(self, context: RequestContext, caller: Caller, request: ModelRequest) -> None:
+        gateway, timing = self.gateway, self._timing
+        response, api_format = context.response, request.api_format
 
-        deadline = timing.deadline(context.incoming.scope)
+        deadline = timing.deadline(context.incoming.scope, spent_s=context.duration_ms / 1000)
         held = await hold(gateway, caller, request, context.request_id, gateway.wall_time(deadline.final))
 
         outgoing = Outgoing(
@@ -84,10 +94,9 @@ class Inference:
             response.headers["x-tokens-cost-usd"] = usd_text(entry.charge_nanos)  # too late for a stream
             await _finish(context, forwarded)
 
-    async def _count(self, api_format: ApiFormat, context: RequestContext) -> None:
+    async def _count(self, context: RequestContext, caller: Caller, request: ModelRequest) -> None:
         """Free. If no provider can count now, the gateway estimates, unless a provider rejects the prompt."""
-        gateway = self._gateway
-        caller, request = await self._read(api_format, context)
+        gateway = self.gateway
         await gateway.in_thread(gateway.billing.count, caller, request.catalog, request.alias)
         deadline = asyncio.get_running_loop().time() + _COUNT_S
         outgoing = Outgoing(
@@ -101,13 +110,6 @@ class Inference:
         if forwarded.error:
             raise forwarded.error
         await _finish(context, forwarded)
-
-    async def _read(self, api_format: ApiFormat, context: RequestContext) -> tuple[Caller, ModelRequest]:
-        caller = await self._gateway.authenticate(context)
-        body = parse(await context.incoming.json_body())
-        catalog = await self._gateway.catalog()
-        context.alias = body["model"] if body["model"] in catalog.active_models else None
-        return caller, check_request(api_format, catalog, body, context.incoming.anthropic_headers())
 
 
 def _outcome(context: RequestContext, forwarded: Forwarded) -> Outcome:

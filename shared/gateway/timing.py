@@ -35,9 +35,9 @@ class Timing:
         names = {field.name: f"TOKENS_{field.name.upper()}" for field in fields(cls)}
         return cls(**{field: float(settings[name]) for field, name in names.items() if name in settings})
 
-    def deadline(self, scope: Scope) -> Deadline:
+    def deadline(self, scope: Scope, spent_s: float = 0) -> Deadline:
         """The answer stops early enough to be settled, and the settling early enough to be logged."""
-        left_s = self.deadline_s
+        left_s = self.deadline_s - spent_s
         if context := scope.get("aws.context"):
             left_s = min(left_s, context.get_remaining_time_in_millis() / 1000)
         margin_s = min(self.deadline_margin_s, left_s / 4)

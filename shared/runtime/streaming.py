@@ -11,17 +11,15 @@ from typing import NoReturn
 
 import msgspec
 from aws_lambda_powertools import Logger
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope
 
 from shared.deployment import Deployment
-from shared.errors import GatewayError
 from shared.gateway.monitor import Monitor
 from shared.runtime.connection import Rejected
+from shared.runtime.failure import error_response
 from shared.runtime.invocations import Invocation, RuntimeApi
 from shared.runtime.proxy import ProxyEvent
 from shared.runtime.response import StreamedResponse
-from shared.wire.errors import anthropic_error
 
 _LARGE_EVENT_BYTES = 500_000
 
@@ -77,7 +75,7 @@ async def _serve(api: RuntimeApi, app: ASGIApp, invocation: Invocation, event: b
     if failure:
         masked = _monitor.fault(invocation.aws_request_id, failure)
         if not response.begun:
-            await _error_response(masked, invocation.aws_request_id)(scope, receive, response.send)
+            await error_response(masked, invocation.aws_request_id)(scope, receive, response.send)
     # Lambda may freeze the sandbox once the response ends, so it ends only after the app has returned.
     await response.end(None if response.complete else failure)
 
@@ -95,8 +93,3 @@ def _receiver(body: bytes) -> Receive:
     messages: asyncio.Queue[Message] = asyncio.Queue()
     messages.put_nowait({"type": "http.request", "body": body})
     return messages.get
-
-
-def _error_response(error: GatewayError, request_id: str) -> JSONResponse:
-    """Anthropic's shape, which OpenAI's SDKs read as well."""
-    return JSONResponse(anthropic_error(error, request_id), error.status, {"x-tokens-request-id": request_id})

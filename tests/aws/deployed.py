@@ -33,8 +33,8 @@ _PSEUDO = {
 
 
 @cache
-def translated():
-    return json.loads(subprocess.check_output([*SAM_TOOL, "translate", TEMPLATE]))
+def translated(template=TEMPLATE):
+    return json.loads(subprocess.check_output([*SAM_TOOL, "translate", template]))
 
 
 def app_routes(name, deployment):

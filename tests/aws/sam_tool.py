@@ -15,7 +15,14 @@ def translate(path):
     from samtranslator.yaml_helper import yaml_parse
 
     template = yaml_parse(Path(path).read_text())
-    template["Globals"]["Function"]["CodeUri"] = "s3://bucket/bundle.zip"  # as `sam deploy` would
+    # Local paths become addresses in S3, as `sam deploy` makes them.
+    uploaded = {
+        "CodeUri": "s3://bucket/bundle.zip?versionId=1",
+        "Location": "https://bucket.example/nested.yaml",
+    }
+    resources = [each.get("Properties", {}) for each in template["Resources"].values()]
+    for properties in (template.get("Globals", {}).get("Function", {}), *resources):
+        properties.update({name: uploaded[name] for name in properties.keys() & uploaded.keys()})
     print(json.dumps(transform(template, {}, _NoManagedPolicies())))
 
 

@@ -27,7 +27,7 @@ from tokens_cli.dev.seed import seed
 from tokens_cli.dev.server import Server
 from tokens_cli.dev.tables import embedded_table, stand_in_table
 from tokens_cli.dev.totals_feed import TotalsFeed, print_mail
-from tokens_cli.failure import ExitCode, Failure
+from tokens_cli.failure import Failure
 
 STOP_GRACE_S = 2  # a request still running after this is cut off, and charged for what it had
 
@@ -58,7 +58,7 @@ def run(options: Options) -> None:
 
 def _start(options: Options, environment: Mapping[str, str], running: ExitStack) -> None:
     catalog = read_catalog(options.catalog) if options.catalog else None
-    server = _listen(options.port)
+    server = Server(options.port)
     running.callback(server.stop)
     folder = _claim(options, running)
     if options.aws_endpoint:
@@ -102,16 +102,6 @@ def read_catalog(path: Path) -> Catalog:
         return parse_catalog(path.read_bytes())
     except CatalogError as error:
         raise Failure("\n  ".join([f"{path} has mistakes:", *error.mistakes])) from None
-
-
-def _listen(port: int) -> Server:
-    try:
-        return Server(port)
-    except OSError as error:
-        cause = os.strerror(error.errno or 0)
-        raise Failure(
-            f"Cannot listen on port {port}: {cause}. Pass another --port.", ExitCode.CONFLICT
-        ) from None
 
 
 def _claim(options: Options, running: ExitStack) -> Path | None:

@@ -1,41 +1,62 @@
-"""An ASGI app on a loopback port, served from a thread of its own."""
+"""uvicorn's set-up, and a server that runs an app on loopback from a thread of its own."""
 
 import asyncio
 import socket
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Self
+from typing import Any, Self
 
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
+
+from tokens_cli.failure import ExitCode, Failure
 
 HOST = "127.0.0.1"
 _KEEP_ALIVE_S = 600  # longer than clients keep an idle connection, so none is closed as it is reused
 _LAST_WRITE_S = 0.5  # for a cancelled request to settle and tell its caller
 
 
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (while")[0]
+        message = f"Cannot listen on {host}, port {port}: {cause}. Pass another --port."
+        raise Failure(message, ExitCode.CONFLICT) from None
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def uvicorn_config(app: ASGIApp, **options: Any) -> uvicorn.Config:
+    """The apps write their own log lines, so uvicorn writes only its errors."""
+    return uvicorn.Config(
+        app,
+        interface="asgi3",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=_KEEP_ALIVE_S,
+        **options,
+    )
+
+
 class Server:
     """The port is taken at once, so that `url` is known before the app is made. Port 0 picks a free one."""
 
     def __init__(self, port: int = 0) -> None:
-        self._socket = socket.create_server((HOST, port))
-        self.url = f"http://{HOST}:{self._socket.getsockname()[1]}"
+        self._socket = listen(HOST, port)
+        self.url = url_of(self._socket)
         self._thread: threading.Thread | None = None
         self._stopping: Future[float] = Future()
 
     def start(self, app: ASGIApp) -> Self:
-        config = uvicorn.Config(
-            _quiet_when_cancelled(app),
-            interface="asgi3",
-            lifespan="off",  # as on Lambda
-            ws="none",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_keep_alive=_KEEP_ALIVE_S,
-        )
+        config = uvicorn_config(_quiet_when_cancelled(app), lifespan="off")  # as on Lambda
         config.load()
         self._thread = threading.Thread(target=self._run, args=(config,), daemon=True)
         self._thread.start()

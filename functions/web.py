@@ -1,0 +1,18 @@
+"""All of the API in one app, for a host that runs many requests at once. It has no pages and no admin API."""
+
+from fastapi import FastAPI
+
+from functions import account, chat, embeddings, messages, responses
+from shared.deployment import Deployment
+from shared.gateway.app import api_app
+from shared.gateway.inference import Inference
+from shared.runtime.web import WebApp
+
+
+def create_app(deployment: Deployment) -> FastAPI:
+    inference = Inference(deployment)
+    formats = chat.FORMATS | messages.FORMATS | responses.FORMATS | embeddings.FORMATS
+    return api_app(inference.gateway, inference.endpoints(formats) | account.endpoints(inference.gateway))
+
+
+app = WebApp(create_app)

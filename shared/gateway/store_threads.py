@@ -1,0 +1,35 @@
+"""Runs the store's calls in threads, because they block and other requests share the event loop."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextvars import ContextVar
+from typing import TypeVar
+
+from shared.gateway.shared_limit import SharedLimit
+from shared.gateway.stopping import is_stopping
+
+T = TypeVar("T")
+
+_THREADS = 32
+_THREADS_PER_ACCOUNT = 8  # the calls of an account that DynamoDB throttles wait in their threads
+
+
+class StoreThreads:
+    def __init__(self, executor: Executor | None = None) -> None:
+        # Each request sets this in its own task. Those whose key is not known yet share one account's limit.
+        self.account_id = ContextVar("account_id", default="")
+        self._executor = executor or ThreadPoolExecutor(_THREADS, "store")
+        self._limit = SharedLimit(_THREADS, _THREADS_PER_ACCOUNT)
+
+    def start(self, call: Callable[[], T]) -> asyncio.Future[T]:
+        if is_stopping():  # there is a second to record every request, so none waits its turn
+            return self._submit(call)
+        return asyncio.create_task(self._in_turn(call))
+
+    async def _in_turn(self, call: Callable[[], T]) -> T:
+        async with self._limit.using(self.account_id.get(), 1):
+            return await self._submit(call)
+
+    def _submit(self, call: Callable[[], T]) -> asyncio.Future[T]:
+        return asyncio.wrap_future(self._executor.submit(call))

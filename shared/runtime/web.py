@@ -1,0 +1,76 @@
+"""An app on a host that runs many requests in one process: a Lambda Web Function, or `tokens serve`.
+
+Such a host may cancel a request whose caller has left, and may kill the process one second after SIGTERM.
+Neither may lose a charge. So each request runs in a task that the host does not know, and the host gets
+the signal only after every running request has been stopped and recorded.
+"""
+
+import asyncio
+import gc
+import signal
+import threading
+import time
+from collections.abc import Callable
+from functools import cached_property
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from shared.billing.ids import new_request_id
+from shared.deployment import Deployment
+from shared.gateway.stopping import stopped
+from shared.runtime.failure import error_response
+
+
+class WebApp:
+    def __init__(self, create_app: Callable[[Deployment], ASGIApp]) -> None:
+        self._create_app = create_app
+        self._running: set[asyncio.Future[None]] = set()
+        self._stopping: asyncio.Task[None] | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = self._app
+        if scope["type"] == "lifespan":
+            return await self._lifespan(receive, send)
+        if self._stopping:
+            return await error_response(stopped(), new_request_id(time.time()))(scope, receive, send)
+        request = asyncio.ensure_future(app(scope, receive, send))
+        self._running.add(request)
+        request.add_done_callback(self._running.discard)
+        await asyncio.wait([request])  # if this wait is cancelled, the request goes on
+        return None if request.cancelled() else request.result()
+
+    @cached_property
+    def _app(self) -> ASGIApp:
+        """Made at the host's first call, so that importing a function needs no AWS account."""
+        app = self._create_app(Deployment.from_environment())
+        gc.freeze()  # modules and clients live as long as the process, so collections can skip them
+        if threading.current_thread() is threading.main_thread():  # no other thread may handle signals
+            for number in (signal.SIGINT, signal.SIGTERM):
+                self._intercept(number)
+        return app
+
+    async def _lifespan(self, receive: Receive, send: Send) -> None:
+        await receive()
+        await send({"type": "lifespan.startup.complete"})
+        await receive()
+        await self._stop()
+        await send({"type": "lifespan.shutdown.complete"})
+
+    def _intercept(self, number: signal.Signals) -> None:
+        loop, hosts_handler = asyncio.get_running_loop(), signal.getsignal(number) or signal.SIG_DFL
+
+        def stop_and_pass_on() -> None:
+            signal.signal(number, hosts_handler)
+            self._stop().add_done_callback(lambda _: signal.raise_signal(number))
+
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop_and_pass_on))
+
+    def _stop(self) -> asyncio.Task[None]:
+        self._stopping = self._stopping or asyncio.create_task(self._cancel_requests())
+        return self._stopping
+
+    async def _cancel_requests(self) -> None:
+        """A cancelled request records what it has used before it ends: see `gateway/stopping.py`."""
+        for request in self._running:
+            request.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)

@@ -1,0 +1,56 @@
+"""The nested stack of the Lambda Web Function."""
+
+import importlib
+
+import pytest
+
+from tests.aws.deployed import INFERENCE, ROOT, Deployed, app_routes, translated
+
+
+@pytest.fixture(scope="module")
+def nested():
+    return translated(ROOT / "web-function.yaml")
+
+
+@pytest.fixture(scope="module")
+def deployed():
+    return Deployed(UseWebFunction="true")
+
+
+def passed(deployed, value):
+    """A value of the nested template, with a parameter replaced by what the outer stack passes."""
+    return deployed.resources["Web"]["Properties"]["Parameters"][value["Ref"]] if "Ref" in value else value
+
+
+def test_it_is_off_by_default_and_the_outer_template_names_none_of_its_types(deployed):
+    assert "Web" not in Deployed().resources
+    assert "WebUrl" in deployed.outputs.keys() - Deployed().outputs.keys()
+    assert not [each for each in translated()["Resources"].values() if "WebFunction" in each["Type"]]
+
+
+def test_it_has_the_permissions_of_inference_and_no_others(nested, deployed):
+    role = nested["Resources"]["Role"]["Properties"]
+    logging, *own = role["ManagedPolicyArns"]
+    _, *of_chat = deployed.resources["ChatFunctionRole"]["Properties"]["ManagedPolicyArns"]
+
+    assert logging["Fn::Sub"].endswith("/AWSLambdaBasicExecutionRole")
+    assert [passed(deployed, policy) for policy in own] == of_chat
+    assert "Policies" not in role
+
+
+def test_it_runs_our_app_with_the_settings_of_inference(nested, deployed):
+    service = nested["Resources"]["WebFunctionRevision"]["Properties"]["ServiceConfig"]
+    variables = {name: passed(deployed, value) for name, value in service["EnvironmentVariables"].items()}
+    _, module, app = variables.pop("AWS_LAMBDA_PYTHON_ENTRYPOINT").split(":")
+    of_chat = dict(deployed.function("chat")["Environment"]["Variables"])
+    del of_chat["AWS_LAMBDA_EXEC_WRAPPER"]
+
+    assert callable(getattr(importlib.import_module(module), app))
+    assert variables == of_chat
+    assert service["TimeoutSeconds"] == 900
+
+
+def test_its_app_has_every_route_of_the_api(stack):
+    of_functions = [app_routes(name, stack.deployment) for name in (*INFERENCE, "account")]
+
+    assert app_routes("web", stack.deployment) == set().union(*of_functions)

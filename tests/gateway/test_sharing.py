@@ -1,0 +1,52 @@
+"""Accounts that share one process."""
+
+import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from shared.errors import GatewayError
+from shared.gateway.shared_limit import SharedLimit
+from tests.support.answers import accepted
+from tests.support.stack import eventually
+
+
+def test_an_account_whose_store_calls_hang_holds_up_no_other(stack, monkeypatch):
+    busy, other = stack.customer(concurrency=100, rpm=1000), stack.customer()
+    accepted(busy.chat())
+    send, released, hanging = stack.table.send, threading.Event(), []
+
+    def hang_for_busy(operation, request):
+        if operation == "UpdateItem" and busy.account_id in str(request["Key"]):
+            hanging.append(operation)
+            released.wait()
+        return send(operation, request)
+
+    monkeypatch.setattr(stack.table, "send", hang_for_busy)
+    with ThreadPoolExecutor(40) as pool:
+        try:
+            requests = [pool.submit(busy.chat, max_tokens=10) for _ in range(40)]
+            eventually(lambda: len(hanging) >= 8)
+            for _ in range(3):
+                accepted(other.chat())
+            assert len(hanging) == 8
+        finally:
+            released.set()
+    assert {request.result().status_code for request in requests} == {200}
+
+
+def test_a_wait_that_runs_out_is_refused_and_takes_nothing():
+    async def scenario():
+        limit = SharedLimit(total=10, per_account=6)
+        async with limit.using("a", 6), limit.using("b", 4):
+            for account_id in ("a", "c"):
+                with pytest.raises(GatewayError, match="Too many large requests") as refused:
+                    async with limit.using(account_id, 1, wait_s=0):
+                        pass
+        async with limit.using("a", 1000, wait_s=0), limit.using("c", 4, wait_s=0):
+            return refused.value
+
+    error = asyncio.run(scenario())
+
+    assert (error.status, error.code, error.retry_after_s) == (429, "concurrency_limit", 2)
