@@ -21,8 +21,8 @@ def _gpt_from(major: int, minor: int) -> str:
 
 def _claude_from(major: int, minor: int) -> str:
     """Matches this version of Claude and every later one. A date after the major version is not a minor."""
-    same_major = rf"{major}[.-][{minor}-9](?!\d)" if minor else str(major)
-    return rf"claude-((haiku|sonnet|opus|fable|mythos)-)?({same_major}|[{major + 1}-9])"
+    same_major = rf"{major}[.-][{minor}-9]" if minor else str(major)
+    return rf"claude-((haiku|sonnet|opus|fable|mythos)-)?({same_major}|[{major + 1}-9])(?!\d)"
 
 
 # The o-series, and GPT-5 or later. Azure's `gpt-35-turbo` is neither. Source: OpenAI's SDK.
@@ -41,15 +41,17 @@ FAMILIES = (
     Rule(r"^gpt-5(-mini|-nano)?(-20|$)", efforts=("minimal", *_LOW_TO_HIGH)),
     Rule(r"^gpt-5\.[1-4](?!\d)(?!.*-(pro|chat))", reasons_unasked=False),
     Rule(_gpt_from(5, 4), tools_in_chat="without_effort", efforts=("none", *_LOW_TO_HIGH, "xhigh")),
+    Rule(_gpt_from(5, 4), takes_phase=True),
     Rule(_gpt_from(5, 6), tools_in_chat="without_reasoning", efforts=("none", *_LOW_TO_MAX)),
     Rule(r"^gpt-(6-astra|6\.1-sol)|" + _gpt_from(6, 2), tools_in_chat="never", efforts=_LOW_TO_MAX),
     Rule(r"^(gpt-[5-9]|o[1-9]).*-(pro|codex)", serves_chat=False, efforts=None),  # LiteLLM's model list
-    # `Invalid schema for function`: BerriAI/litellm#40485.
-    Rule(r"^(gpt-(?!oss)|o[1-9])", schema_demands={"array_items", "plain_patterns"}),
+    # `Invalid schema for function`: BerriAI/litellm#40485. The longest id: error bodies that users quote.
+    Rule(r"^(gpt-(?!oss)|o[1-9])", schema_demands={"array_items", "plain_patterns"}, call_ids=".{1,40}"),
     #
     # Anthropic. Source: Pydantic AI, and the errors in recorded traffic.
-    Rule(r"claude-((haiku|sonnet|opus)-)?[34]", thinking="budget"),
-    Rule(r"^claude-((haiku|sonnet|opus)-)?[34]", efforts=()),
+    Rule(r"(^|anthropic\.)claude-", call_ids="[A-Za-z0-9_-]+"),
+    Rule(r"claude-((haiku|sonnet|opus)-)?[34](?!\d)", thinking="budget"),
+    Rule(r"^claude-((haiku|sonnet|opus)-)?[34](?!\d)", efforts=()),
     Rule(_claude_from(4, 1), sampling="one"),
     Rule(r"claude-opus-4[.-]5", efforts=_LOW_TO_HIGH),
     Rule(_claude_from(4, 6), thinking="either", efforts=(*_LOW_TO_HIGH, "max"), prefill=False),

@@ -34,7 +34,6 @@ class Profile:
     cost: tuple[str, Decimal] | None = None
 
 
-_OPENAI_RULES = (Rule(call_ids=".{1,40}", schema_demands={"array_items", "plain_patterns"}),)
 _NO_DEVELOPER_ROLE = {"no_developer_role"}
 _CHAT_BASICS = names(
     "model messages max_tokens max_completion_tokens stream temperature top_p n stop response_format"
@@ -47,7 +46,7 @@ PROFILES: Mapping[str, Profile] = {
     # Source: its SDK, and Pydantic AI for the codes that come with a 429.
     "openai": Profile(
         hosts=r"api\.openai\.com",
-        rules=(*_OPENAI_RULES, Rule(stores_by_default=True)),
+        rules=(Rule(stores_by_default=True),),
         errors={
             "account": r"insufficient_quota|billing_hard_limit_reached|credit_balance_exhausted"
             r"|(organization|project)_(spend|usage)_limit_exceeded",
@@ -60,7 +59,10 @@ PROFILES: Mapping[str, Profile] = {
     "azure": Profile(
         hosts=r"(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)",
         auth="api-key",
-        rules=(*_OPENAI_RULES, Rule(r"stral-", limit_field="max_tokens", call_ids="[A-Za-z0-9]{9}")),
+        rules=(
+            Rule(call_ids=".{1,40}", schema_demands={"array_items", "plain_patterns"}),
+            Rule(r"stral-", limit_field="max_tokens", call_ids="[A-Za-z0-9]{9}"),
+        ),
         errors={"filtered": r"content_filter"},
     ),
     # Source: its SDK, and reports. A spending limit comes as a 400, and the monthly cap as a 429.

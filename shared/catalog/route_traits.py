@@ -10,7 +10,7 @@ def route_traits(alias: str, model: Model, route: Route, provider: Provider) -> 
     traits = traits_of(family_id(alias, model, route, provider) or route.model, provider.profile_name)
     if route.reasoning_parameters:
         traits = traits.changed(**OPENAI_REASONING.changes)
-    elif route.reasoning_parameters is False and traits.sampling == "default":
+    elif route.reasoning_parameters is False and traits.is_openai_reasoning_model:
         traits = traits.changed(limit_field=None, sampling="any").accepting("stop")
     for overrides in (provider.traits, route.traits):
         traits = overrides.applied_to(traits) if overrides else traits

@@ -50,7 +50,13 @@ class Traits:
     history_demands: frozenset[HistoryDemand] = frozenset()
     message_fields: frozenset[str] | None = None  # set where every other field of a chat message is rejected
     call_ids: str | None = None  # a pattern that the id of every replayed tool call must match
+    takes_phase: bool = False  # whether a replayed Responses message should say which phase it was
     prefill: bool = True  # whether the last turn may be the beginning of the answer
+
+    @property
+    def is_openai_reasoning_model(self) -> bool:
+        """The o-series, or GPT-5 or later. No other family has their rule for sampling."""
+        return self.sampling == "default"
 
     def takes_in_chat(self, field: str) -> bool:
         return field not in self.rejects and (self.chat_fields is None or field in self.chat_fields)

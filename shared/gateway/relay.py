@@ -8,16 +8,18 @@ from shared.providers.client import AnswerTooLarge, cut_short
 from shared.translate.translation import StreamTranslator
 from shared.wire.failures import MISSHAPEN, ProviderFailure, unreadable
 from shared.wire.sse import MAX_EVENT_BYTES, Event, EventSplitter, EventTooLarge
+from shared.wire.stop_sequences import StopFilter
 from shared.wire.stream import Stream
 
 
 class Relay:
     """Passes events on in the provider's own format."""
 
-    def __init__(self, source: Stream) -> None:
+    def __init__(self, source: Stream, stop_filter: StopFilter | None = None) -> None:
         self.caller_stream = source
         self.ended = False
         self._source = source
+        self._stop_filter = stop_filter
         self._splitter = EventSplitter()
         self._fault: GatewayError | None = None
 
@@ -36,7 +38,7 @@ class Relay:
         except (*MISSHAPEN, GatewayError):
             self._fault = unreadable()
         self.ended = self._source.ended or self._fault is not None
-        return b"".join(sendable)
+        return self._cut(b"".join(sendable))
 
     def flush(self) -> bytes:
         """Reads a last event that lacks its blank line. If that event is cut off, it is ignored."""
@@ -54,6 +56,12 @@ class Relay:
             raise cut_short()
 
     def ending(self, usage: Usage) -> bytes:
+        return self._cut(self._ending(usage))
+
+    def _cut(self, events: bytes) -> bytes:
+        return self._stop_filter.cut_stream(events) if self._stop_filter else events
+
+    def _ending(self, usage: Usage) -> bytes:
         return self._source.ending(usage)
 
     def _pass_on(self, events: list[Event], sendable: list[bytes]) -> None:
@@ -67,12 +75,18 @@ class Relay:
 class TranslatingRelay(Relay):
     """Meters the provider's events as they are, then passes on their translation."""
 
-    def __init__(self, source: Stream, translator: StreamTranslator, caller_stream: Stream) -> None:
-        super().__init__(source)
+    def __init__(
+        self,
+        source: Stream,
+        translator: StreamTranslator,
+        caller_stream: Stream,
+        stop_filter: StopFilter | None = None,
+    ) -> None:
+        super().__init__(source, stop_filter)
         self.caller_stream = caller_stream
         self._translator = translator
 
-    def ending(self, usage: Usage) -> bytes:
+    def _ending(self, usage: Usage) -> bytes:
         closing = map(self._translator.feed, self._source.closing_events(usage))
         events = [*chain.from_iterable(closing), *self._translator.finish()]
         return b"".join(map(self.caller_stream.frame, events)) + self.caller_stream.terminator

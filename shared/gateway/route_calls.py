@@ -2,23 +2,32 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from shared.billing.pricing import Usage, cost_nanos
+from shared.catalog.profiles import PROFILES
+from shared.catalog.route_traits import route_traits
 from shared.catalog.schema import Catalog, Model, Provider, Route
+from shared.catalog.traits import Traits
 from shared.errors import GatewayError
 from shared.gateway.relay import Relay, TranslatingRelay
-from shared.gateway.routes import routes_for
+from shared.gateway.routes import needs_responses, routes_for
+from shared.providers.addressing import provider_request
 from shared.providers.client import ProviderRequest
 from shared.providers.cooldowns import RouteId
+from shared.translate.reading import dropped_names
 from shared.translate.registry import LEAST_OUTPUT_LIMITS, translator, without_our_reasoning
+from shared.translate.repairs.registry import repaired
 from shared.translate.translation import Target, Translation
 from shared.wire.bounds import Bounds
-from shared.wire.chat import takes_reasoning_parameters
+from shared.wire.chat import CHAT
 from shared.wire.failures import MISSHAPEN, ProviderFailure
 from shared.wire.format import ApiFormat, RouteOptions
 from shared.wire.json import Json, encode
+from shared.wire.responses import RESPONSES
+from shared.wire.stop_sequences import StopFilter, stop_filter
+from shared.wire.usage import stated_cost_nanos
 from shared.wire.usage_meter import ExpectedUsage, UsageMeter
 
 
@@ -56,13 +65,21 @@ class RouteCall:
         return 0 if self.native else LEAST_OUTPUT_LIMITS[self.api_format.name]
 
     @cached_property
+    def traits(self) -> Traits:
+        return route_traits(self.request["model"], self.model, self.route, self.provider)
+
+    @cached_property
     def translation(self) -> Translation | None:
         """Made only when asked for, so a route that is never needed costs nothing."""
         if self.native or (translate := translator(self.caller_format.name, self.api_format.name)) is None:
             return None
         with _blaming_the_request():
             target = Target(
-                self.route.model, self.model.capabilities, self.model.cache_breakpoints, self.route.provider
+                self.route.model,
+                self.model.capabilities,
+                self.model.cache_breakpoints,
+                self.route.provider,
+                self.traits,
             )
             return translate(self.request, target)
 
@@ -71,15 +88,21 @@ class RouteCall:
         asked, limit = self.caller_format.output_limit(self.request), bounds.output_limit
         if asked is not None and limit is not None:  # more may have been held for the sake of another route
             limit = min(limit, max(asked, self.least_output_limit))
-        body = encode(bounds.applied_to(self._body(limit)))
-        url = self.provider.base_url.rstrip("/") + self.api_format.path
+        body, repairs = self._body(limit)
         headers = self.api_format.headers(self.caller_headers, native=self.native)
-        dropped = set(self.already_dropped)
+        dropped = {*self.already_dropped, *repairs}
         if self.translation:
             dropped |= {*self.translation.dropped, *self.caller_headers} - {"anthropic-version", *headers}
+        if self._stop_filter():
+            dropped -= {"stop", "stop_sequences"}
+        sent = provider_request(
+            self.provider, self.traits, self.api_format, headers, encode(bounds.applied_to(body))
+        )
+        if headers.get("anthropic-version") != sent.headers.get("anthropic-version"):
+            dropped |= self.caller_headers.keys() & {"anthropic-version"}
         return RouteRequest(
-            ProviderRequest(self.provider, url, headers, body, self.api_format.auth),
-            sorted(dropped),
+            sent,
+            dropped_names(dropped),
             limit if limit != asked and self.api_format.limit_fields else None,
         )
 
@@ -89,43 +112,55 @@ class RouteCall:
     def relay(self, meter: UsageMeter | None) -> Relay:
         source = self.api_format.new_stream(self.request, meter)
         if self.translation is None:
-            return Relay(source)
+            return Relay(source, self._stop_filter())
         return TranslatingRelay(
-            source, self.translation.stream(), self.caller_format.new_stream(self.request)
+            source,
+            self.translation.stream(),
+            self.caller_format.new_stream(self.request),
+            self._stop_filter(),
         )
 
     def present(self, answer: Json) -> Json:
         """An unstreamed answer as the caller gets it."""
         if self.translation:
-            return self.translation.answer(answer)
-        return self.api_format.present(answer, self.request)
+            answer = self.translation.answer(answer)
+        else:
+            answer = self.api_format.present(answer, self.request)
+        return stops.cut_answer(answer) if (stops := self._stop_filter()) else answer
 
     def error_for(self, failure: ProviderFailure) -> GatewayError:
         """What the caller is told. A status of 400 or 413 blames the request, so no other route is tried."""
         # A translation moves nested fields, so only a top-level field means the same to the caller.
         fields = self.request if self.native else dict.fromkeys(self.request)
-        return failure.masked(fields, self.caller_format.betas(self.caller_headers))
+        shown = {self.route.model: self.request["model"]} if self.provider.show_errors else None
+        return failure.masked(fields, self.caller_format.betas(self.caller_headers), shown_with=shown)
 
     def cost_nanos(self, used: Usage | None, report: Json) -> int | None:
         """What the operator pays, or None if that is unknown. `report` is the provider's usage object."""
         if used is None:
             return 0
+        if (stated := stated_cost_nanos(report, PROFILES[self.provider.profile_name])) is not None:
+            return stated
         return cost_nanos(self.route.cost, used) if self.route.cost else None
 
-    def _body(self, output_limit: int | None) -> Json:
+    def _body(self, output_limit: int | None) -> tuple[Json, set[str]]:
+        """The provider's body, and the names of what its repairs dropped."""
         if self.translation:
             with _blaming_the_request():
                 request = self.translation.request(output_limit)
         else:
             request = without_our_reasoning(self.api_format.name, self.request)
-        stated = self.route.reasoning_parameters
-        options = RouteOptions(
-            self.route.model,
-            output_limit,
-            reasons="reasoning" in self.model.capabilities,
-            reasoning_parameters=takes_reasoning_parameters(self.route.model) if stated is None else stated,
-        )
-        return self.api_format.fit(request, options)
+        draft = repaired(self.api_format.name, request, self.traits)
+        reasons = "reasoning" in self.model.capabilities
+        options = RouteOptions(self.route.model, output_limit, reasons, self.traits)
+        return self.api_format.fit(draft.body, options), draft.dropped
+
+    def _stop_filter(self) -> StopFilter | None:
+        """A new filter, if the caller set stop sequences and this route does not take them."""
+        callers, providers = self.caller_format.stop_field, self.api_format.stop_field
+        if callers is None or (providers and providers not in self.traits.rejects):
+            return None
+        return stop_filter(self.request, callers)
 
 
 def route_calls_for(
@@ -136,12 +171,25 @@ def route_calls_for(
     headers: dict[str, str],
     dropped: Collection[str] = (),
 ) -> list[RouteCall]:
-    return [
+    calls = [
         RouteCall(
             model, route, catalog.providers[route.provider], api_format, spoken, request, headers, dropped
         )
         for route, spoken in routes_for(catalog, model, api_format)
     ]
+    calls = [
+        replace(call, api_format=RESPONSES) if _goes_to_responses(call, catalog) else call for call in calls
+    ]
+    # A chat route that would lose the request's tools or reasoning is a last resort.
+    return sorted(calls, key=_is_unfit_for_chat)
+
+
+def _is_unfit_for_chat(call: RouteCall) -> bool:
+    return call.api_format is CHAT and needs_responses(call.request, call.traits)
+
+
+def _goes_to_responses(call: RouteCall, catalog: Catalog) -> bool:
+    return "responses" in catalog.speaks(call.route) and _is_unfit_for_chat(call)
 
 
 @contextmanager

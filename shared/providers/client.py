@@ -23,10 +23,12 @@ from shared.providers.credentials import Credentials
 from shared.providers.idle_timer import IdleTimer
 from shared.wire.failures import ProviderFailure
 from shared.wire.json import decode
+from shared.wire.redaction import HIDDEN
 
 _MAX_ERROR_BYTES = 2**20
 _TAIL_BYTES = 2**16
 _MAX_OVERSIZE = 8  # an answer that is too large is read to its end, up to so many times the limit
+_LEAST_SECRET_LENGTH = 6  # a shorter one is a placeholder, and could be part of any word
 _HEADERS = {"content-type": "application/json", "accept-encoding": "identity", "user-agent": "tokens-gateway"}
 _REQUEST_ID_HEADERS = ("request-id", "x-request-id", "x-amzn-requestid", "apim-request-id")
 _PASSED_HEADERS = ("cache-control", "retry-after")
@@ -63,10 +65,11 @@ class ProviderRequest:
 class ProviderResponse:
     """A provider's response, whose body is still to be read."""
 
-    def __init__(self, response: httpx.Response, silence: IdleTimer) -> None:
+    def __init__(self, response: httpx.Response, silence: IdleTimer, secret: str = "") -> None:
         self.status = response.status_code
         self._response = response
         self._silence = silence
+        self._secret = secret
         # httpx's own iterator costs each event several steps, which only a compressed body needs.
         plain = "content-encoding" not in response.headers
         stream = response.stream
@@ -108,7 +111,10 @@ class ProviderResponse:
         """If the body is a proxy's page or does not arrive, the status alone describes the failure."""
         report = None
         with suppress(GatewayError, ValueError, RecursionError):
-            report = decode(await self.read(_MAX_ERROR_BYTES))
+            body = await self.read(_MAX_ERROR_BYTES)
+            if len(self._secret) >= _LEAST_SECRET_LENGTH:
+                body = body.replace(self._secret.encode(), HIDDEN.encode())
+            report = decode(body)
         return ProviderFailure(report, self.status, _seconds(self._header("retry-after")))
 
     async def aclose(self) -> None:
@@ -144,13 +150,15 @@ class Providers:
                     timeout.reschedule(0)
 
             with closing(IdleTimer(self._silence_s, time_out)) as silence:
-                async with aclosing(ProviderResponse(await self._send(request), silence)) as response:
+                credential = await self._credentials.headers(
+                    request.provider, request.url, request.body, request.auth
+                )
+                sent = await self._send(request, credential)
+                secret = next(iter(credential.values()), "").removeprefix("Bearer ")
+                async with aclosing(ProviderResponse(sent, silence, secret)) as response:
                     yield response
 
-    async def _send(self, request: ProviderRequest) -> httpx.Response:
-        credential = await self._credentials.headers(
-            request.provider, request.url, request.body, request.auth
-        )
+    async def _send(self, request: ProviderRequest, credential: dict[str, str]) -> httpx.Response:
         outgoing = httpx.Request(
             "POST",
             _parse_url(request.url),

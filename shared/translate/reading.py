@@ -51,11 +51,9 @@ class RequestReader:
         return unknown
 
     def drop(self, name: str) -> None:
+        name = _for_a_header(name)
         if name not in self.dropped and len(self.dropped) < _MOST_DROPPED:
-            if _FIELD_NAME.fullmatch(name):
-                self.dropped.append(name)
-            else:
-                self.drop("other")
+            self.dropped.append(name)
 
     def _drop_unread(self, value: Json, found: Struct) -> None:
         known = found.__struct_fields__
@@ -104,3 +102,12 @@ def failed_answer() -> GatewayError:
 def given(**fields: object) -> Json:
     """The fields that have a value: what a caller left out stays out."""
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def dropped_names(names: Collection[str]) -> list[str]:
+    """The names for `x-tokens-dropped`, in order."""
+    return sorted({_for_a_header(name) for name in names})[: 2 * _MOST_DROPPED]
+
+
+def _for_a_header(name: str) -> str:
+    return name if _FIELD_NAME.fullmatch(name) else "other"

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from shared.wire.json import Json, as_object, decode, encode, objects_in
 
-_NAMED_SUBSCHEMAS = ("properties", "$defs", "definitions")
-_LISTED_SUBSCHEMAS = ("anyOf", "allOf", "oneOf", "prefixItems")
+_NAMED_SUBSCHEMAS = ("properties", "patternProperties", "$defs", "definitions")
+_LISTED_SUBSCHEMAS = ("anyOf", "allOf", "oneOf", "prefixItems", "items")
+_SINGLE_SUBSCHEMAS = ("items", "additionalProperties", "propertyNames", "not", "if", "then", "else")
 _REFUSED_BY_OPENAI = frozenset({"allOf", "oneOf", "not"})
 _REFUSED_BY_ANTHROPIC = (
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
@@ -21,16 +22,16 @@ def openai_can_enforce(schema: Json) -> bool:
     """OpenAI's strict mode wants every object closed and every property required."""
     return all(
         not node.keys() & _REFUSED_BY_OPENAI and (not _is_object(node) or _is_closed_and_required(node))
-        for node in _nodes(schema)
+        for node in subschemas(schema)
     )
 
 
 def enforceable_by_anthropic(schema: Json) -> Json | None:
     """A copy with its objects closed and its bounds put into words. None if it needs keys of any name."""
-    if any(_is_object(node) and _takes_any_key(node) for node in _nodes(schema)):
+    if any(_is_object(node) and _takes_any_key(node) for node in subschemas(schema)):
         return None
     copy: Json = decode(encode(schema))
-    for node in _nodes(copy):
+    for node in subschemas(copy):
         if _is_object(node):
             node.setdefault("additionalProperties", False)
         if "oneOf" in node and "anyOf" not in node:
@@ -41,7 +42,7 @@ def enforceable_by_anthropic(schema: Json) -> Json | None:
 
 
 def anthropic_can_enforce_together(schemas: list[Json]) -> bool:
-    nodes = [node for schema in schemas for node in _nodes(schema)]
+    nodes = [node for schema in schemas for node in subschemas(schema)]
     return (
         len(schemas) <= _MOST_SCHEMAS
         and sum(len(_optional_properties(node)) for node in nodes) <= _MOST_OPTIONAL_PROPERTIES
@@ -49,16 +50,21 @@ def anthropic_can_enforce_together(schemas: list[Json]) -> bool:
     )
 
 
-def _nodes(schema: Json) -> Iterator[Json]:
+def subschemas(schema: Json) -> Iterator[Json]:
+    """The schema, and every schema inside it. A caller may change one before the next is yielded."""
     waiting = [schema]
     while waiting:
         node = waiting.pop()
         yield node
-        waiting += objects_in([node.get("items")])
-        for name in _NAMED_SUBSCHEMAS:
-            waiting += objects_in(list(as_object(node.get(name)).values()))
-        for name in _LISTED_SUBSCHEMAS:
-            waiting += objects_in(node.get(name))
+        for name, value in node.items():
+            if isinstance(value, list):
+                if name in _LISTED_SUBSCHEMAS:
+                    waiting += objects_in(value)
+            elif isinstance(value, dict):
+                if name in _NAMED_SUBSCHEMAS:
+                    waiting += objects_in(list(value.values()))
+                elif name in _SINGLE_SUBSCHEMAS:
+                    waiting.append(value)
 
 
 def _is_object(node: Json) -> bool:

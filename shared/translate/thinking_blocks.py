@@ -21,7 +21,7 @@ def without_our_thinking(body: Json) -> Json:
             kept.append(message | {"content": content})
     body = body | {"messages": kept}
     if as_object(body.get("thinking")).get("type") == "enabled" and loop_lacks_thinking(kept):
-        return _with_thinking_off(body)
+        return with_thinking_off(body)
     return body
 
 
@@ -50,7 +50,7 @@ def _is_ours(block: Json) -> bool:
     return is_thinking(block) and is_ours(block.get("signature") or block.get("data"))
 
 
-def _with_thinking_off(body: Json) -> Json:
+def with_thinking_off(body: Json) -> Json:
     """An edit that clears old thinking is refused when thinking is off, so it goes too."""
     body = {name: value for name, value in body.items() if name != "thinking"}
     management = as_object(body.get("context_management"))

@@ -1,10 +1,11 @@
 """What the request path asks of a translator."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from shared.catalog.schema import Capability
+from shared.catalog.traits import Traits
 from shared.wire.json import Json
 
 
@@ -16,6 +17,7 @@ class Target:
     capabilities: Collection[Capability] = ()
     cache_breakpoints: bool = False
     provider: str = ""  # its name in the catalog
+    traits: Traits = field(default_factory=Traits)
     # Whether the chat request will be translated again. It may then hold what no chat provider takes:
     # a PDF by URL, and images and files inside a tool message.
     chained: bool = False

@@ -1,6 +1,5 @@
 """OpenAI's chat completions, and the plain completions that came before them."""
 
-import re
 from typing import ClassVar
 
 from shared.catalog.schema import Format
@@ -14,13 +13,7 @@ from shared.wire.request import positive_integer
 from shared.wire.usage import chat_usage, openai_usage_in, tiers_in
 from shared.wire.usage_meter import UsageMeter
 
-_REASONING_MODEL = re.compile(r"(^|[/.:])(o[1-9]\d*($|[-:])|gpt-([5-9]|[12]\d)(?!\d))", re.IGNORECASE)
 _COMPLETIONS_DEFAULT_LIMIT = 16
-
-
-def takes_reasoning_parameters(model_id: str) -> bool:
-    """The o-series, and GPT-5 or later. Azure's `gpt-35-turbo` is neither."""
-    return _REASONING_MODEL.search(model_id) is not None
 
 
 class Chat(ApiFormat):
@@ -28,7 +21,9 @@ class Chat(ApiFormat):
     path = "/chat/completions"
     answer_field = "choices"
     limit_fields: ClassVar[tuple[str, ...]] = ("max_completion_tokens", "max_tokens")
+    stop_field: ClassVar[str | None] = "stop"
     stream = ChatStream
+    can_be_stored: ClassVar[bool] = True
     _no_output: ClassVar[Json] = {"message": {"role": "assistant", "content": ""}}
 
     def choices(self, request: Json) -> int:
@@ -36,17 +31,14 @@ class Chat(ApiFormat):
         return max(positive_integer(request, field) or 1 for field in ("n", "best_of"))
 
     def fit(self, request: Json, options: RouteOptions) -> Json:
-        fitted = super().fit(request, options)
-        if fitted.get("stream"):
+        fitted, traits = super().fit(request, options), options.traits
+        if fitted.get("stream") and traits.takes_in_chat("stream_options"):
             fitted["stream_options"] = as_object(fitted.get("stream_options")) | {"include_usage": True}
-        if fitted.get("store"):
+        if fitted.get("store") or (traits.stores_by_default and self.can_be_stored):
             fitted["store"] = False
-        if options.reasoning_parameters and self.name == "chat":
-            if "max_tokens" in fitted:
-                fitted["max_completion_tokens"] = fitted.pop("max_tokens")
-            for field in ("temperature", "top_p"):
-                if fitted.get(field, 1) != 1:
-                    del fitted[field]
+        if options.output_limit is not None and traits.limit_field in self.limit_fields:
+            fitted = {name: value for name, value in fitted.items() if name not in self.limit_fields}
+            fitted[traits.limit_field] = options.output_limit
         return fitted
 
     def as_events(self, answer: Json) -> list[Json]:
@@ -79,6 +71,8 @@ class Completions(Chat):
     name = "completions"
     path = "/completions"
     limit_fields = ("max_tokens",)
+    stop_field = None  # a stop filter cannot read this format
+    can_be_stored = False
     _no_output: ClassVar[Json] = {"text": ""}
 
     def default_limit(self) -> int:

@@ -1,13 +1,16 @@
-"""A provider's failure, told in our own words.
+"""A provider's failure: whose fault it is, and what the caller is told.
 
-The provider's text can name the operator's account or quote a key, so it is only ever matched against.
+The provider's text can name the operator's account or quote a key, so the caller gets our own words.
 """
 
 import re
 from collections.abc import Mapping
 
-from shared.errors import GatewayError
+from shared.catalog.profiles import PROFILES, Cause
+from shared.errors import Code, GatewayError
 from shared.wire.json import Json, as_object, objects_in
+from shared.wire.redaction import redacted
+from shared.wire.repairable import repairable_cause
 
 REJECTED = "The request was rejected by the upstream provider."
 # What reading JSON of an unexpected shape raises.
@@ -16,13 +19,15 @@ MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, OverflowError, 
 _DEFAULT_RETRY_S = 5
 _MAX_TEXT = 2000
 
-# For an error that has no status of its own, or one that misleads.
-_STATUS_BY_NAME = {
-    "insufficient_quota": 402,
-    "billing_error": 402,
-    "model_not_found": 404,
+_STATUS_BY_CAUSE: dict[Cause, int] = {
+    "account": 402,
+    "busy": 503,
+    "too_long": 400,
+    "filtered": 400,
+    "image": 400,
 }
-_STATUS_IN_STREAM = _STATUS_BY_NAME | {
+# For an error that came after a 200, and so has no status of its own.
+_STATUS_BY_NAME = {
     "invalid_request_error": 400,
     "invalid_prompt": 400,
     "context_length_exceeded": 400,
@@ -32,83 +37,12 @@ _STATUS_IN_STREAM = _STATUS_BY_NAME | {
     "rate_limit_exceeded": 429,
     "overloaded_error": 529,
 }
-# Anthropic and Google report these faults of the operator's account as a 400.
-_OPERATORS_FAULT = (
-    r"your credit balance is too low|you have reached your specified .*usage limits|api key not valid"
-)
 _TOO_LONG = (
     r"context_length_exceeded|(prompt|input) is too long|maximum (context|prompt|model) length"
     r"|exceeds? .{0,40}context (window|limit|length|size)|context (window|length) (is )?exceed"
     r"|input token count.{0,40}exceeds|reduce the length of the messages|prompt exceeds max"
     r"|exceeded model token limit|too large for model with|longer than the model's context"
-)
-
-# Claude Code repairs a request when the error has Anthropic's words for the cause, or names its class.
-# Each row is a class, what the provider says, and what we say. The first that matches is the cause.
-_REPAIRABLE = (
-    (
-        "mid_conv_system",
-        r"unexpected role \W?system|role \W?system\W? is not supported|mid-conversation-system",
-        'Unexpected role "system" among the input message roles.',
-    ),
-    (
-        "cache_control_field",
-        r"cache_control\S*: extra inputs",
-        "cache_control: Extra inputs are not permitted.",
-    ),
-    (
-        "thinking_signature",
-        r"invalid \W?(signature|data)\W? in \W?(redacted_)?thinking|thinking\.signature"
-        r"|thinking\W? blocks?.{0,80}cannot be modified",
-        "Invalid `signature` in `thinking` block.",
-    ),
-    (
-        "thinking_disabled_unsupported",
-        r"thinking\.type\W+disabled.{0,40}not supported|to turn thinking off on this model",
-        '"thinking.type.disabled" is not supported for this model.',
-    ),
-    (
-        "temperature_unsupported",
-        r"temperature\W? is deprecated for this model",
-        "`temperature` is deprecated for this model.",
-    ),
-    (
-        "forced_tool_choice_unsupported",
-        r"tool_choice: type.{0,60}not supported for this model",
-        "A forced tool_choice is not supported for this model.",
-    ),
-    (
-        "thinking_type:adaptive",
-        r"adaptive thinking is not supported|thinking\.type\W+adaptive.{0,40}not supported"
-        r"|input tag 'adaptive'",
-        "adaptive thinking is not supported on this model.",
-    ),
-    (
-        "thinking_type:enabled",
-        r"thinking\.type\W+enabled.{0,40}not supported",
-        '"thinking.type.enabled" is not supported for this model.',
-    ),
-    (
-        "structured_outputs_unsupported",
-        r"output_config\.format: extra inputs",
-        "output_config.format: Extra inputs are not permitted.",
-    ),
-    (
-        "effort_unsupported",
-        r"not support (the )?effort|output_config(\.effort)?: extra inputs|supports per-turn effort",
-        "This model does not support the effort parameter.",
-    ),
-    ("media_budget", r"too much media", "Too much media: send fewer images and document pages."),
-    (
-        "image_block",
-        r"could not process image|image (dimensions )?exceeds?|content\.\d+\.image\b",
-        "Could not process image.",
-    ),
-    (
-        "document_block",
-        r"could not process pdf|pdf pages|not support pdf|content\.\d+\.(document|pdf)\b",
-        "Could not process PDF.",
-    ),
+    r"|prompt too long|too many (input )?tokens|prompt token count of \d+ exceeds|maximum context limit"
 )
 
 
@@ -119,16 +53,26 @@ class ProviderFailure(Exception):
         super().__init__(status)
         outer = next(iter(objects_in(report)), as_object(report))  # Google wraps its errors in a list
         self._error = as_object(outer.get("error")) or outer
-        texts = (
-            *(self._error.get(name) for name in ("message", "error", "detail", "code")),
-            as_object(self._error.get("metadata")).get("raw"),
-        )
-        self._text = " ".join(text[:_MAX_TEXT] for text in texts if isinstance(text, str)).lower()
+        self.message = _message_in(self._error)
+        details = as_object(self._error.get("details"))
+        labels = (self._error.get("code"), self._error.get("type"), details.get("error_code"))
+        self._labels = [str(label)[:_MAX_TEXT].lower() for label in labels if label]
+        raw = as_object(self._error.get("metadata")).get("raw")  # OpenRouter's, from the host behind it
+        self._text = " ".join((self.message, *self._labels, str(raw or "")[:_MAX_TEXT])).lower()
+        self.cause = _cause_of((str(status), *self._labels, self.message.lower()))
         self.status = self._true_status(status)
         self._retry_after_s = retry_after_s
 
-    def masked(self, request: Mapping[str, object], betas: str | None = None) -> GatewayError:
-        """`betas` is the caller's `anthropic-beta` header, and None unless the caller speaks Messages."""
+    def masked(
+        self,
+        request: Mapping[str, object],
+        betas: str | None = None,
+        shown_with: Mapping[str, str] | None = None,
+    ) -> GatewayError:
+        """`betas` is the caller's `anthropic-beta` header, and None unless the caller speaks Messages.
+
+        With `shown_with`, a rejection quotes the provider, after each of its keys is replaced by its value.
+        """
         status, wait_s = self.status, self._retry_after_s
         if status in (401, 402, 403):
             message = (
@@ -146,8 +90,11 @@ class ProviderFailure(Exception):
             message = "The provider is limiting requests to this model. Try again shortly."
             return GatewayError("rate_limit_exceeded", message, retry_after_s=wait_s or _DEFAULT_RETRY_S)
         if 400 <= status < 500:
-            return self._rejection(request, betas)
-        fate = "is overloaded" if status == 529 else "failed to answer"
+            code, message = self._rejection(betas)
+            if shown_with is not None and self.message:
+                message += f" The provider said: {_quoted(self.message, shown_with)}"
+            return GatewayError(code, message, param=self._param(request))
+        fate = "is overloaded" if status == 529 or self.cause == "busy" else "failed to answer"
         return GatewayError(
             "upstream_error",
             f"The provider {fate}. Try again.",
@@ -156,24 +103,28 @@ class ProviderFailure(Exception):
         )
 
     def _true_status(self, status: int | None) -> int:
-        names = [str(self._error.get(field)) for field in ("code", "type")]
-        if re.match(_OPERATORS_FAULT, self._text):
-            return 402
+        if self.cause:
+            return _STATUS_BY_CAUSE[self.cause]
+        if "model_not_found" in self._labels:
+            return 404
         if status is not None:
-            return next((_STATUS_BY_NAME[name] for name in names if name in _STATUS_BY_NAME), status)
+            return status
         numbers = (self._error.get(field) for field in ("status_code", "code"))
         stated = next((number for number in numbers if isinstance(number, int) and 400 <= number < 600), 502)
-        return next((_STATUS_IN_STREAM[name] for name in names if name in _STATUS_IN_STREAM), stated)
+        return next((_STATUS_BY_NAME[name] for name in self._labels if name in _STATUS_BY_NAME), stated)
 
-    def _rejection(self, request: Mapping[str, object], betas: str | None) -> GatewayError:
-        param = self._param(request)
-        if re.search(_TOO_LONG, self._text):
-            return GatewayError("context_length_exceeded", self._too_long(), param=param)
-        if betas is not None and (cause := self._repairable_cause(betas)):
-            return GatewayError("invalid_request", f"{REJECTED} {cause}", param=param)
+    def _rejection(self, betas: str | None) -> tuple[Code, str]:
+        if self.cause == "filtered":
+            return "content_filter", "The provider's content filter blocked this request. Change its content."
+        if self.cause == "too_long" or re.search(_TOO_LONG, self._text):
+            return "context_length_exceeded", self._too_long()
+        if betas is not None and (cause := repairable_cause(self._text, betas)):
+            return "invalid_request", f"{REJECTED} {cause}"
+        if self.cause == "image":
+            return "invalid_request", f"{REJECTED} Could not process image. Remove it, or send another."
         if self.status == 413:
-            return GatewayError("request_entity_too_large", "The request is too large for the provider.")
-        return GatewayError("invalid_request", REJECTED, param=param)
+            return "request_entity_too_large", "The request is too large for the provider."
+        return "invalid_request", REJECTED
 
     def _too_long(self) -> str:
         """Claude Code reads the counts, to tell how much to drop or how far to lower its limit."""
@@ -185,16 +136,6 @@ class ProviderFailure(Exception):
         counts = re.search(r"(\d{1,9}) tokens > (\d{1,9})", self._text)
         detail = " ({} tokens > {})".format(*counts.groups()) if counts else ""
         return f"prompt is too long for this model{detail}. Shorten it, or lower the output limit."
-
-    def _repairable_cause(self, betas: str) -> str | None:
-        for kind, pattern, words in _REPAIRABLE:
-            if re.search(pattern, self._text):
-                return f"{words} (capability_rejected: {kind})"
-        for beta in betas.replace(",", " ").split():
-            if "anthropic-beta" in self._text and beta.lower() in self._text:
-                words = f"Unexpected value(s) `{beta}` for the `anthropic-beta` header."
-                return f"{words} (capability_rejected: beta_header:{beta})"
-        return None
 
     def _param(self, request: Mapping[str, object]) -> str | None:
         """As much of the path that the provider names as leads to something in the caller's request."""
@@ -210,6 +151,33 @@ class ProviderFailure(Exception):
                 break
             value, found = children[step[1]], path[: step.end()]
         return found
+
+
+def _message_in(error: Json) -> str:
+    """A server built on FastAPI, as Mistral's is, lists the fields that it refused in place of a message."""
+    for name in ("message", "error", "detail"):
+        said = error.get(name)
+        if isinstance(said, str):
+            return said[:_MAX_TEXT]
+        if listed := objects_in(as_object(said).get("detail") or said):
+            return "; ".join(f"{each.get('loc')}: {each.get('msg')}" for each in listed[:10])[:_MAX_TEXT]
+    return ""
+
+
+def _cause_of(signs: tuple[str, ...]) -> Cause | None:
+    """Every profile's patterns are tried, because proxies pass on the errors of the provider behind them.
+
+    A pattern must match from the start. A message may go on to quote the request, and a caller must not be
+    able to make a route look broken.
+    """
+    known = (pair for profile in PROFILES.values() for pair in profile.errors.items())
+    return next((cause for cause, pattern in known if any(re.match(pattern, sign) for sign in signs)), None)
+
+
+def _quoted(message: str, replacements: Mapping[str, str]) -> str:
+    for private, public in replacements.items():
+        message = re.sub(rf"(?<![\w-]){re.escape(private)}(?![\w-])", public, message)
+    return redacted(message)
 
 
 def unreadable() -> GatewayError:

@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from shared.billing.pricing import Usage
 from shared.catalog.schema import Format
+from shared.catalog.traits import Traits
 from shared.errors import GatewayError
 from shared.wire.errors import openai_error
 from shared.wire.failures import ProviderFailure, unreadable
@@ -29,7 +30,7 @@ class RouteOptions:
     model: str  # the provider's own id
     output_limit: int | None
     reasons: bool = False
-    reasoning_parameters: bool = False  # the o-series' rules
+    traits: Traits = field(default_factory=Traits)
 
 
 class ApiFormat(ABC):
@@ -37,6 +38,7 @@ class ApiFormat(ABC):
     path: ClassVar[str]  # below a base URL
     auth: ClassVar[str] = "bearer"  # how a provider takes its secret, unless the catalog says otherwise
     limit_fields: ClassVar[tuple[str, ...]] = ()  # the format's own names for the output limit
+    stop_field: ClassVar[str | None] = None  # where a request has its stop sequences
     answer_field: ClassVar[str]  # every answer has it
     max_answer_bytes: ClassVar[int] = 32 * 2**20
     stream: ClassVar[type[Stream] | None] = None
@@ -50,7 +52,7 @@ class ApiFormat(ABC):
         """The limit that the caller set. The format's own names come before those of other formats."""
         if not self.limit_fields:
             return None
-        limits = [positive_integer(request, field) for field in (*self.limit_fields, *LIMIT_FIELDS)]
+        limits = [positive_integer(request, name) for name in (*self.limit_fields, *LIMIT_FIELDS)]
         return next(filter(None, limits), None)
 
     def default_limit(self) -> int | None:
@@ -66,7 +68,7 @@ class ApiFormat(ABC):
         fitted = {name: value for name, value in request.items() if name not in LIMIT_FIELDS}
         fitted["model"] = options.model
         if self.limit_fields and options.output_limit is not None:
-            used = (field for field in self.limit_fields if request.get(field) is not None)
+            used = (name for name in self.limit_fields if request.get(name) is not None)
             fitted[next(used, self.limit_fields[-1])] = options.output_limit
         return fitted
 

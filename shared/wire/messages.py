@@ -45,6 +45,7 @@ class Messages(_Anthropic):
     path = "/messages"
     answer_field = "content"
     limit_fields = ("max_tokens",)
+    stop_field = "stop_sequences"
     stream = MessagesStream
 
     def output_limit(self, request: Json) -> int:

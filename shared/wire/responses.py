@@ -25,7 +25,7 @@ class Responses(ApiFormat):
     def fit(self, request: Json, options: RouteOptions) -> Json:
         fitted: Json = super().fit(request, options) | {"store": False}
         include = fitted.get("include") or []
-        reasons = options.reasons or options.reasoning_parameters
+        reasons = options.reasons or options.traits.is_openai_reasoning_model
         if reasons and isinstance(include, list) and _ENCRYPTED_REASONING not in include:
             fitted["include"] = [*include, _ENCRYPTED_REASONING]
         if any(map(_is_stored_reasoning, objects_in(fitted.get("input")))):

@@ -3,10 +3,45 @@
 OpenAI's prompt count includes the cached tokens, and Anthropic's does not.
 """
 
+import math
+from decimal import Decimal
+from typing import Any
+
+from shared.billing.money import NANOS_PER_USD
 from shared.billing.pricing import Usage
+from shared.catalog.profiles import PROFILES, Count, Profile
 from shared.wire.json import Json, as_object, objects_in
 
 _MAX_COUNT = 10**9  # a larger one is a provider's fault, and would not fit the ledger's numbers
+_MAX_COST_USD = 10**6
+
+# Where OpenAI's and Anthropic's formats put each count. Hosts of Claude use its names in chat too.
+_USUAL_PLACES: dict[Count, tuple[str, ...]] = {
+    "cache_read": (
+        "prompt_tokens_details.cached_tokens",
+        "input_tokens_details.cached_tokens",
+        "cache_read_input_tokens",
+    ),
+    "cache_write": (
+        "prompt_tokens_details.cache_write_tokens",
+        "input_tokens_details.cache_write_tokens",
+        "cache_creation_input_tokens",
+    ),
+    "reasoning": (
+        "completion_tokens_details.reasoning_tokens",
+        "output_tokens_details.reasoning_tokens",
+        "output_tokens_details.thinking_tokens",
+    ),
+    "searches": ("server_tool_use.web_search_requests",),
+}
+# Every profile's places are read, because proxies pass on the usage of the provider behind them.
+_PLACES = {
+    count: [
+        place.split(".")
+        for place in (*usual, *(each.counts[count] for each in PROFILES.values() if count in each.counts))
+    ]
+    for count, usual in _USUAL_PLACES.items()
+}
 
 
 def openai_usage_in(answer: Json) -> Json | None:
@@ -16,14 +51,10 @@ def openai_usage_in(answer: Json) -> Json | None:
 
 def read_openai_usage(usage: Json) -> Usage:
     """Reads chat, completions, Responses and embeddings usage, whose names never clash."""
-    details = as_object(usage.get("prompt_tokens_details") or usage.get("input_tokens_details"))
     output = _count(usage, "completion_tokens", "output_tokens")
     total = _count(usage, "total_tokens")
     prompt = _count(usage, "prompt_tokens", "input_tokens") or max(0, total - output)
-    read = _count(details, "cached_tokens") or _count(
-        usage, "prompt_cache_hit_tokens", "num_cached_tokens", "cached_tokens", "cache_read_input_tokens"
-    )
-    written = _count(details, "cache_write_tokens") or _count(usage, "cache_creation_input_tokens")
+    read, written = _find(usage, "cache_read"), _find(usage, "cache_write")
     # Gemini's tokens can be written to the cache and read from it in one call. They count once.
     written = min(written, max(0, prompt - read))
     reasoning = reasoning_tokens(usage)
@@ -37,7 +68,7 @@ def read_openai_usage(usage: Json) -> Usage:
         output=output,
         cache_read=read,
         cache_write=written,
-        searches=_searches(usage),
+        searches=_find(usage, "searches"),
     )
 
 
@@ -52,7 +83,7 @@ def read_messages_usage(usage: Json) -> Usage:
         cache_read=sum(_count(p, "cache_read_input_tokens") for p in passes),
         cache_write=max(0, written - written_1h),
         cache_write_1h=written_1h,
-        searches=_searches(usage),
+        searches=_find(usage, "searches"),
         service_tiers=tiers_in(usage),
     )
 
@@ -71,8 +102,20 @@ def merge_usage(earlier: Json, later: object) -> Json:
 
 def reasoning_tokens(usage: Json) -> int:
     """How much of the output was reasoning, in any format's usage object."""
-    details = as_object(usage.get("completion_tokens_details") or usage.get("output_tokens_details"))
-    return _count(details, "reasoning_tokens", "thinking_tokens") or _count(usage, "reasoning_tokens")
+    return _find(usage, "reasoning")
+
+
+def stated_cost_nanos(usage: Json, profile: Profile) -> int | None:
+    """The provider's own figure for its charge. Its unit is known only from the route's own profile."""
+    if profile.cost is None:
+        return None
+    place, unit_usd = profile.cost
+    stated = _at(usage, place.split("."))
+    # With the operator's own key for a host, OpenRouter states only its fee.
+    if type(stated) not in (int, float) or usage.get("is_byok"):
+        return None
+    usd = Decimal(str(stated)) * unit_usd
+    return math.ceil(usd * NANOS_PER_USD) if 0 <= usd < _MAX_COST_USD else None
 
 
 def tiers_in(fields: Json) -> tuple[str, ...]:
@@ -118,9 +161,18 @@ def _is_extra(step: Json) -> bool:
     return step.get("type") not in ("message", "fallback_message")
 
 
-def _searches(usage: Json) -> int:
-    tools = as_object(usage.get("server_tool_use") or usage.get("server_tool_use_details"))
-    return _count(tools, "web_search_requests")
+def _find(usage: Json, count: Count) -> int:
+    for place in _PLACES[count]:
+        if place[0] in usage and (value := _at(usage, place)) and _is_count(value):
+            return int(value)
+    return 0
+
+
+def _at(usage: Json, place: list[str]) -> Any:
+    value: Any = usage
+    for name in place:
+        value = as_object(value).get(name)
+    return value
 
 
 def _count(fields: Json, *names: str) -> int:

@@ -1,5 +1,6 @@
 """Builders for what a Responses provider says, and for the translations that reach one."""
 
+from shared.catalog.profiles import traits_of
 from shared.translate.registry import translator
 from shared.translate.translation import Target
 from tests.translate.support import EVERYTHING, user
@@ -82,4 +83,6 @@ def _texts(item):
 
 def _translation(caller, messages, *, model="swift-2", provider="acme", capabilities=EVERYTHING, **fields):
     body = {"model": "alias", "messages": messages or [user("Hi")], **fields}
-    return translator(caller, "responses")(body, Target(model, capabilities, provider=provider))
+    return translator(caller, "responses")(
+        body, Target(model, capabilities, provider=provider, traits=traits_of(model))
+    )

@@ -13,6 +13,7 @@ from openai.types.chat.completion_create_params import CompletionCreateParamsBas
 from openai.types.responses.response_create_params import ResponseCreateParamsBase
 from pydantic import TypeAdapter
 
+from shared.catalog.profiles import traits_of
 from shared.translate.registry import translator
 from shared.translate.translation import Target
 
@@ -37,12 +38,14 @@ IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png"
 
 def to_chat(messages=None, *, model="swift-2", capabilities=EVERYTHING, **fields):
     body = {"model": "alias", "max_tokens": 100, "messages": messages or [user("Hi")], **fields}
-    return translator("messages", "chat")(body, Target(model, capabilities))
+    return translator("messages", "chat")(body, Target(model, capabilities, traits=traits_of(model)))
 
 
 def to_messages(messages=None, *, model="swift-2", capabilities=EVERYTHING, breakpoints=False, **fields):
     body = {"model": "alias", "messages": messages or [user("Hi")], **fields}
-    return translator("chat", "messages")(body, Target(model, capabilities, breakpoints))
+    return translator("chat", "messages")(
+        body, Target(model, capabilities, breakpoints, traits=traits_of(model))
+    )
 
 
 def sent(translation, limit=4096):

@@ -48,21 +48,9 @@ def test_more_than_one_choice_is_refused():
     assert (refusal.value.status, refusal.value.param) == (400, "n")
 
 
-@pytest.mark.parametrize(
-    ("model", "asked", "carried"),
-    [
-        ("swift-2", {"temperature": 1.5, "top_p": 0.5}, {"temperature": 1, "top_p": 0.5}),
-        ("claude-sonnet-4-20250514", {"temperature": 0, "top_p": 0.5}, {"temperature": 0, "top_p": 0.5}),
-        ("claude-haiku-4-5", {"temperature": 0, "top_p": 0.5}, {"temperature": 0}),
-        ("anthropic.claude-sonnet-4-6", {"temperature": 1, "top_p": 0.5}, {"top_p": 0.5}),
-        ("claude-opus-5", {"temperature": 0.2}, {}),
-    ],
-)
-def test_sampling_is_brought_into_what_the_model_takes(model, asked, carried):
-    translation = to_messages(model=model, **asked)
-    request = sent(translation)
-    assert {name: request[name] for name in asked if name in request} == carried
-    assert set(translation.dropped) == asked.keys() - carried.keys()
+def test_sampling_is_brought_into_anthropics_range():
+    request = sent(to_messages(temperature=1.5, top_p=0.5))
+    assert (request["temperature"], request["top_p"]) == (1, 0.5)
 
 
 def test_stop_becomes_a_list_without_blank_sequences():

@@ -181,8 +181,3 @@ def test_dropped_names_are_fit_for_a_header():
     translation = to_chat(**{"a\r\nset-cookie: x": 1, "নাম": 1}, **{f"field{n}": 1 for n in range(1000)})
     assert translation.dropped[:2] == ["other", "field0"]
     assert len(translation.dropped) == 32
-
-
-def test_mistral_gets_no_user_message_straight_after_a_tool_message():
-    request = sent(to_chat([assistant(tool_use()), user(tool_result(), text("Go on"))], model="devstral-2"))
-    assert roles(request) == ["assistant", "tool", "assistant", "user"]

@@ -116,22 +116,6 @@ def test_reasoning_that_is_another_models_or_damaged_is_left_out(damage):
 
 
 @pytest.mark.parametrize(
-    ("model", "expected"),
-    [
-        ("deepseek-reasoner", calling(call(), reasoning_content="")),
-        (
-            "gemini-3-pro",
-            calling(
-                call(extra_content={"google": {"thought_signature": "skip_thought_signature_validator"}})
-            ),
-        ),
-    ],
-)
-def test_a_provider_that_insists_gets_a_stand_in_for_lost_reasoning(model, expected):
-    assert sent(to_chat(loop([tool_use()]), model=model))["messages"][1] == expected
-
-
-@pytest.mark.parametrize(
     ("fields", "effort"),
     [
         ({"thinking": THINKING}, "low"),
@@ -142,8 +126,6 @@ def test_a_provider_that_insists_gets_a_stand_in_for_lost_reasoning(model, expec
         ({"output_config": {"effort": "low"}}, "low"),
         ({"thinking": {"type": "disabled"}}, None),
         ({"thinking": THINKING, "output_config": {"effort": "low"}, "capabilities": ()}, None),
-        ({"thinking": THINKING, "tools": MESSAGES_TOOLS, "model": "gpt-5.4"}, "none"),
-        ({"thinking": THINKING, "tools": MESSAGES_TOOLS, "model": "gpt-6-luna"}, "none"),
     ],
 )
 def test_thinking_becomes_an_effort(fields, effort):
@@ -240,7 +222,7 @@ def test_thinking_displaces_sampling_and_yields_to_a_forced_call():
     [
         ("claude-3-7-sonnet-latest", {"type": "enabled", "budget_tokens": 3_072}, None),
         ("claude-sonnet-4-5-20250929", {"type": "enabled", "budget_tokens": 3_072}, None),
-        ("anthropic/claude-opus-4.6", {"type": "adaptive"}, "high"),
+        ("anthropic/claude-opus-4.6", {"type": "adaptive"}, "xhigh"),
         ("claude-sonnet-5", {"type": "adaptive", "display": "summarized"}, "xhigh"),
     ],
 )

@@ -6,8 +6,9 @@ import struct
 
 import pytest
 
+from shared.catalog.profiles import traits_of
 from shared.errors import GatewayError
-from shared.wire.chat import CHAT, COMPLETIONS, takes_reasoning_parameters
+from shared.wire.chat import CHAT, COMPLETIONS
 from shared.wire.embeddings import EMBEDDINGS
 from shared.wire.estimate import estimate_usage, rough_count
 from shared.wire.format import LIMIT_FIELDS, RouteOptions
@@ -100,7 +101,7 @@ def test_reasoning_models_are_known_by_their_ids():
     yes = ["o1", "o3-mini", "openai/o4-mini", "gpt-5", "gpt-5.6-sol", "openai.gpt-6", "gpt-10"]
     no = ["gpt-4o", "gpt-4.1", "gpt-35-turbo", "gpt-oss-120b", "olmo-2", "marco-o1x", "solo3"]
 
-    assert [name for name in yes + no if takes_reasoning_parameters(name)] == yes
+    assert [name for name in yes + no if traits_of(name).is_openai_reasoning_model] == yes
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,6 @@ from shared.translate.attachments import (
     read_image,
 )
 from shared.translate.chat_reader import CallReader, drop_reasoning
-from shared.translate.chat_to_messages import claude
 from shared.translate.chat_to_messages.reasoning import thinking_blocks
 from shared.translate.custom_tools import wrap_input
 from shared.translate.reading import Place, RequestReader, Shapes, Typed, given
@@ -49,7 +48,7 @@ class TurnsFromChat:
                 said.append(("user", [b | {"text": notes.late_instruction(b["text"])} for b in blocks]))
             else:
                 system += blocks
-        return system, _turns(said, claude.version_of(self._target.model))
+        return system, _turns(said, prefill=self._target.traits.prefill)
 
     def _message(self, message: shapes.Message, place: Place) -> list[Json]:
         known = shapes.USER_PARTS if message.role in ("user", "tool") else shapes.TEXT_PARTS
@@ -150,7 +149,7 @@ def _image(url: str, place: Place) -> Json:
     return {"type": "image", "source": {"type": "base64", "media_type": media_type, "data": data}}
 
 
-def _turns(said: list[tuple[str, list[Json]]], version: claude.Version) -> list[Json]:
+def _turns(said: list[tuple[str, list[Json]]], *, prefill: bool) -> list[Json]:
     """Turns that alternate, begin with the user's, and have their tool results first."""
     turns: list[Json] = []
     for role, run in groupby([("user", []), *said], itemgetter(0)):
@@ -160,6 +159,6 @@ def _turns(said: list[tuple[str, list[Json]]], version: claude.Version) -> list[
     last = turns[-1]["content"][-1]
     if turns[-1]["role"] == "assistant" and last["type"] == "text":
         last["text"] = last["text"].rstrip()  # an answer that the caller began may not end in white space
-        if version >= claude.NO_PREFILL:
+        if not prefill:
             turns.append({"role": "user", "content": _text(notes.CONTINUE)})
     return turns

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from shared.catalog.traits import Traits
 from shared.translate import chat_shapes as shapes
-from shared.translate.chat_to_messages import claude
 from shared.translate.reasoning_details import ReasoningDetails, detail_text
 from shared.wire.json import Json
 
@@ -22,9 +22,8 @@ class Effort:
         budget = min(max(self.budget_tokens, _LEAST_BUDGET), output_limit * 3 // 4)
         return {"type": "enabled", "budget_tokens": budget} if budget >= _LEAST_BUDGET else None
 
-    def level_for(self, version: claude.Version) -> str:
-        if self.level == "xhigh" and version < claude.XHIGH_EFFORT:
-            return "high"
+    @property
+    def anthropic_level(self) -> str:
         return "low" if self.level == "minimal" else self.level
 
 
@@ -36,8 +35,8 @@ def effort_of(request: shapes.Request) -> Effort | None:
     return Effort(level, (request.reasoning and request.reasoning.max_tokens) or shapes.BUDGET_TOKENS[level])
 
 
-def adaptive_thinking(version: claude.Version) -> Json:
-    if version >= claude.OMITS_THINKING_TEXT:
+def adaptive_thinking(traits: Traits) -> Json:
+    if traits.hides_thinking:
         return {"type": "adaptive", "display": "summarized"}
     return {"type": "adaptive"}
 

@@ -3,7 +3,6 @@
 from shared.translate import chat_shapes as shapes
 from shared.translate import notes
 from shared.translate.chat_reader import CallReader, custom_tool_names, declared_tools
-from shared.translate.chat_to_messages import claude
 from shared.translate.chat_to_messages.answer import whole_answer
 from shared.translate.chat_to_messages.breakpoints import add_breakpoints
 from shared.translate.chat_to_messages.history import TurnsFromChat, plainest
@@ -28,12 +27,13 @@ class ChatToMessages:
         names = Renaming(max_length=128)
         declared = declared_tools(request, self._reader)
         custom_tools = custom_tool_names(declared, names)
-        self._version = claude.version_of(target.model)
+        self._traits = target.traits
+        self._adapts = target.traits.thinking in ("either", "adaptive")
         self._effort = effort_of(request) if target.reasons else None
         self._format, instructions = self._output_format()
         tools = tool_fields(request, declared, self._reader, names)
         self._request = self._prompt(target, tools, CallReader(names, custom_tools), instructions)
-        unforced = self._forces_a_call() and self._version >= claude.NO_FORCED_CALLS
+        unforced = self._forces_a_call() and target.traits.forced_calls == "never"
         if unforced:
             self._ask_for_the_call()
         self._writer = ChatWriter(
@@ -48,14 +48,14 @@ class ChatToMessages:
     def request(self, output_limit: int | None) -> Json:
         thinking = self._thinking(output_limit or 0)
         output = given(format=self._format)
-        if self._effort and self._version >= claude.ADAPTIVE_THINKING:
-            output["effort"] = self._effort.level_for(self._version)
+        if self._effort and self._adapts:
+            output["effort"] = self._effort.anthropic_level
         request = self._request | given(
             max_tokens=output_limit, thinking=thinking, output_config=output or None
         )
         if thinking is None:
             self._drop_reasoning()
-            if self._version < claude.THINKS_UNASKED:
+            if not self._traits.reasons_unasked:
                 request["messages"] = list(map(_without_thinking, request["messages"]))
         return request | self._sampling(thinks=thinking is not None)
 
@@ -101,10 +101,10 @@ class ChatToMessages:
         """None when it was not asked for, or when Anthropic would refuse it on this turn."""
         if self._effort is None:
             return None
-        if self._version < claude.THINKS_UNASKED and loop_lacks_thinking(self._request["messages"]):
+        if not self._traits.reasons_unasked and loop_lacks_thinking(self._request["messages"]):
             return None
-        if self._version >= claude.ADAPTIVE_THINKING:
-            return adaptive_thinking(self._version)
+        if self._adapts:
+            return adaptive_thinking(self._traits)
         return None if self._forces_a_call() else self._effort.with_budget(output_limit)
 
     def _forces_a_call(self) -> bool:
@@ -119,22 +119,18 @@ class ChatToMessages:
 
     def _drop_reasoning(self) -> None:
         """A request for no reasoning is met by sending nothing, unless the model thinks regardless."""
-        met = self._writer.shows_reasoning and self._effort is None and self._version < claude.THINKS_UNASKED
+        met = self._writer.shows_reasoning and self._effort is None and not self._traits.reasons_unasked
         for name in ("reasoning_effort", "reasoning"):
             if getattr(self._asked, name) and not met:
                 self._reader.drop(name)
 
     def _sampling(self, *, thinks: bool) -> Json:
         asked = given(temperature=self._asked.temperature, top_p=self._asked.top_p)
-        most = len(asked)
-        if thinks or self._version >= claude.NO_SAMPLING_SETTINGS:
-            most = 0
-        elif self._version >= claude.ONE_SAMPLING_SETTING:
-            most = 1
-        names = sorted(asked, key=lambda name: asked[name] == 1)  # 1 is the default, so it yields first
-        for name in names[most:]:
+        if not thinks:
+            return {name: min(max(value, 0), 1) for name, value in asked.items()}
+        for name in asked:
             self._reader.drop(name)
-        return {name: min(max(asked[name], 0), 1) for name in names[:most]}
+        return {}
 
     def _stop_sequences(self) -> list[str]:
         sequences = self._asked.stop_sequences

@@ -5,7 +5,6 @@ from shared.translate import notes
 from shared.translate.arguments import arguments_text
 from shared.translate.attachments import PDF_NAME, ImageFile, InlinePdf, LinkedPdf, TextFile, read_file
 from shared.translate.chat_reader import CallReader, drop_reasoning
-from shared.translate.chat_request import calls_tools_only_without_reasoning
 from shared.translate.chat_to_responses.reasoning import origin_of, reasoning_items
 from shared.translate.reading import Place, RequestReader, Typed
 from shared.translate.translation import Target
@@ -41,7 +40,7 @@ class ItemsFromChat:
         said: list[Json] = []
         if text := "".join(part["text"] for part in parts):
             said.append({"type": "message", "role": "assistant", "content": text})
-            if calls_tools_only_without_reasoning(self._target.model):
+            if self._target.traits.takes_phase:
                 said[0]["phase"] = "commentary" if calls else "final_answer"
         # The provider refuses a reasoning item that no other item of the same answer follows.
         details = (message.reasoning_details or []) if self._target.reasons and (said or calls) else []

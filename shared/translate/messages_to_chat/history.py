@@ -5,7 +5,7 @@ from itertools import groupby
 
 from shared.translate import notes
 from shared.translate.attachments import InlinePdf, file_part
-from shared.translate.chat_request import fit_history, joined, text_part, tool_message, user_message
+from shared.translate.chat_request import joined, text_part, tool_message, user_message
 from shared.translate.messages_to_chat import ids, shapes
 from shared.translate.names import Renaming
 from shared.translate.reading import Place, RequestReader, Typed, invalid
@@ -38,7 +38,7 @@ class ChatFromTurns:
         for by_assistant, run in groupby(turns[leading:], lambda turn: turn[0].role == "assistant"):
             translate = self._assistant if by_assistant else self._user
             messages += translate(list(run))
-        return messages if self._target.chained else fit_history(self._target.model, messages)
+        return messages
 
     def _system(self, turns: list[Turn]) -> list[Json]:
         parts = [part for turn, at in turns for part in self._parts(turn.content, shapes.SYSTEM_BLOCKS, at)]

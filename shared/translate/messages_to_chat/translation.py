@@ -1,7 +1,6 @@
 """A Messages request as a chat request."""
 
 from shared.translate.arguments import NO_PARAMETERS
-from shared.translate.chat_request import calls_tools_only_without_reasoning
 from shared.translate.messages_to_chat import shapes
 from shared.translate.messages_to_chat.answer import MessagesWriter, whole_answer
 from shared.translate.messages_to_chat.history import ChatFromTurns
@@ -37,14 +36,6 @@ class MessagesToChat:
             reasoning_effort=self._effort(output.effort, thinking, target),
             **self._tools(request),
         )
-        if (
-            "tools" in self._request
-            and not target.chained
-            and calls_tools_only_without_reasoning(target.model)
-        ):
-            if "reasoning_effort" in self._request:
-                self._reader.drop("thinking" if thinking else "output_config.effort")
-            self._request["reasoning_effort"] = "none"
         self._warms_cache = request.max_tokens == 0
         self._writer = MessagesWriter(
             alias=request.model,

@@ -8,7 +8,7 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
 from shared.translate import notes
-from shared.translate.chat_request import fit_history, joined, text_part, tool_message, user_message
+from shared.translate.chat_request import joined, text_part, tool_message, user_message
 from shared.translate.custom_tools import wrap_input
 from shared.translate.reading import Place, RequestReader, Typed, invalid
 from shared.translate.reasoning_state import restore
@@ -55,8 +55,7 @@ class ChatFromItems:
             raise invalid(unanswered[0], "No output follows this tool call. Send one with its `call_id`.")
         system = [{"role": "system", "content": joined(self._system)}] if self._system else []
         said = [message for turn in self._turns for message in self._written(turn)]
-        messages = system + (said or [user_message([text_part(notes.NO_CONTENT)])])
-        return messages if self._target.chained else fit_history(self._target.model, messages)
+        return system + (said or [user_message([text_part(notes.NO_CONTENT)])])
 
     def _read(self, item: Typed, place: Place) -> None:
         match item:

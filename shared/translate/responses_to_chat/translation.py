@@ -1,6 +1,5 @@
 """A Responses request as a chat request."""
 
-from shared.translate.chat_request import calls_tools_only_without_reasoning
 from shared.translate.reading import RequestReader, given, invalid, unreadable_answer
 from shared.translate.responses_to_chat import shapes
 from shared.translate.responses_to_chat.history import ChatFromItems
@@ -53,10 +52,6 @@ class ResponsesToChat:
             parallel_tool_calls=False if tools and request.parallel_tool_calls is False else None,
             **tools,
         )
-        if tools and not target.chained and calls_tools_only_without_reasoning(target.model):
-            if self._request.get("reasoning_effort", "none") != "none":
-                self._reader.drop("reasoning")
-            self._request["reasoning_effort"] = "none"
         self._echoed = _ECHOED | given(**{name: body.get(name) for name in _ECHOED}) | {"store": False}
 
     def request(self, output_limit: int | None) -> Json:

@@ -193,11 +193,6 @@ def test_a_limit_too_low_to_think_in_drops_reasoning_by_the_callers_name_for_it(
     assert translation.dropped == ["reasoning"]
 
 
-def test_a_model_that_cannot_both_reason_and_call_tools_keeps_its_tools():
-    translation = bridged(tools=[WEATHER], reasoning={"effort": "high"}, model="gpt-5.5")
-    assert (translation.request(99)["reasoning_effort"], translation.dropped) == ("none", ["reasoning"])
-
-
 def test_the_prompt_cache_key_is_carried():
     translation = bridged(prompt_cache_key="thread-1")
     assert (translation.request(None)["prompt_cache_key"], translation.dropped) == ("thread-1", [])

@@ -1,0 +1,127 @@
+"""Repairs to earlier turns, which another model may have written, or a client may have trimmed."""
+
+import re
+from base64 import b32encode
+from collections.abc import Callable
+from hashlib import sha256
+
+from shared.catalog.traits import HistoryDemand
+from shared.translate import notes
+from shared.translate.repairs.draft import Draft
+from shared.wire.json import Json, as_object, objects_in
+
+# Google documents this signature for calls that Gemini did not make.
+_UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+_ID_LENGTH = 9  # Mistral takes no other length, and every other provider takes this one
+
+
+def fit_chat_history(draft: Draft) -> None:
+    traits = draft.traits
+    if not (traits.history_demands or traits.message_fields or traits.call_ids):
+        return
+    if not (messages := _all_objects(draft.body.get("messages"))):
+        return
+    if pattern := traits.call_ids:
+        messages = [_with_chat_ids(message, pattern) for message in messages]
+    for demand, meet in _DEMANDS.items():
+        if demand in traits.history_demands:
+            messages = meet(messages)
+    if known := traits.message_fields:
+        messages = [_with_only(known, message, draft.dropped) for message in messages]
+    draft.body["messages"] = messages
+
+
+def fit_messages_history(draft: Draft) -> None:
+    if not (messages := _all_objects(draft.body.get("messages"))):
+        return
+    if pattern := draft.traits.call_ids:
+        messages = [_with_block_ids(message, pattern) for message in messages]
+    if not draft.traits.prefill and _is_a_prefill(messages[-1]):
+        messages = [*messages, {"role": "user", "content": [{"type": "text", "text": notes.CONTINUE}]}]
+    draft.body["messages"] = messages
+
+
+def fit_responses_history(draft: Draft) -> None:
+    if (pattern := draft.traits.call_ids) and (items := _all_objects(draft.body.get("input"))):
+        draft.body["input"] = [_with_id(item, "call_id", pattern) for item in items]
+
+
+def _all_objects(value: object) -> list[Json]:
+    """A list that holds anything else is malformed, and is left for the provider to refuse."""
+    objects = objects_in(value)
+    return objects if isinstance(value, list) and len(objects) == len(value) else []
+
+
+def _with_id(holder: Json, field: str, pattern: str) -> Json:
+    """A new id depends only on the old one, so it matches its result and keeps the prompt cache valid."""
+    call_id = holder.get(field)
+    if not isinstance(call_id, str) or re.fullmatch(pattern, call_id):
+        return holder
+    return holder | {field: b32encode(sha256(call_id.encode()).digest()).decode()[:_ID_LENGTH]}
+
+
+def _with_chat_ids(message: Json, pattern: str) -> Json:
+    if calls := _all_objects(message.get("tool_calls")):
+        return message | {"tool_calls": [_with_id(call, "id", pattern) for call in calls]}
+    return _with_id(message, "tool_call_id", pattern)
+
+
+def _with_block_ids(message: Json, pattern: str) -> Json:
+    if not (blocks := _all_objects(message.get("content"))):
+        return message
+    fitted = [_with_id(b, "id" if b.get("type") == "tool_use" else "tool_use_id", pattern) for b in blocks]
+    return message | {"content": fitted}
+
+
+def _with_only(known: frozenset[str], message: Json, dropped: set[str]) -> Json:
+    dropped.update(f"messages.{name}" for name in message.keys() - known if message[name])
+    return {name: value for name, value in message.items() if name in known}
+
+
+def _is_a_prefill(message: Json) -> bool:
+    """A last assistant turn with other blocks than text is a paused turn, which the model resumes."""
+    only_text = all(block.get("type") == "text" for block in objects_in(message.get("content")))
+    return message.get("role") == "assistant" and only_text
+
+
+def _with_reasoning_content(messages: list[Json]) -> list[Json]:
+    """Kimi takes an empty string for a missing one, so a space stands in for reasoning that was lost."""
+    return [
+        message | {"reasoning_content": " "}
+        if message.get("tool_calls") and not message.get("reasoning_content")
+        else message
+        for message in messages
+    ]
+
+
+def _with_thought_signatures(messages: list[Json]) -> list[Json]:
+    return [_signed(message) for message in messages]
+
+
+def _signed(message: Json) -> Json:
+    calls = _all_objects(message.get("tool_calls"))
+    if not calls or message.get("reasoning_details") or message.get("extra_content"):
+        return message
+    first = calls[0] | {"extra_content": as_object(calls[0].get("extra_content")) or _UNSIGNED}
+    return message | {"tool_calls": [first, *calls[1:]]}
+
+
+def _with_no_user_after_tool(messages: list[Json]) -> list[Json]:
+    spaced: list[Json] = []
+    for message in messages:
+        if message.get("role") == "user" and spaced and spaced[-1].get("role") == "tool":
+            spaced.append({"role": "assistant", "content": "OK"})
+        spaced.append(message)
+    return spaced
+
+
+def _with_no_developer_role(messages: list[Json]) -> list[Json]:
+    return [each | {"role": "system"} if each.get("role") == "developer" else each for each in messages]
+
+
+_DEMANDS: dict[HistoryDemand, Callable[[list[Json]], list[Json]]] = {
+    "reasoning_content": _with_reasoning_content,
+    "thought_signature": _with_thought_signatures,
+    "no_user_after_tool": _with_no_user_after_tool,
+    "no_developer_role": _with_no_developer_role,
+}
