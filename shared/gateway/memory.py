@@ -5,6 +5,7 @@ Each step has a limit of its own and they are taken in that order, so no two req
 """
 
 import asyncio
+import gc
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 
@@ -19,6 +20,7 @@ _DEFAULT_MB = 256
 _SMALL_BYTES = 2**16  # a body up to this size never waits
 _WAIT_S = 30  # at each step
 _UPLOAD_S = 120
+_COLLECT_EVERY_BYTES = 64 * 2**20
 
 _COPIES = 3  # of a body: parsed, encoded for the provider, and in the socket's buffer
 _BYTES_PER_VALUE = 100
@@ -31,6 +33,7 @@ class RequestMemory:
         self._arriving = SharedLimit(total // 4, per_account=total // 8)
         self._parsed = SharedLimit(total, per_account=total // 2)
         self._answers = SharedLimit(total, per_account=total // 2)
+        self._uncollected_bytes = 0
 
     @asynccontextmanager
     async def parsed_body(
@@ -44,12 +47,24 @@ class RequestMemory:
         async with AsyncExitStack() as kept:
             async with room(self._arriving, _arriving_bytes(incoming)):
                 raw = await _upload(incoming)
-                await kept.enter_async_context(room(self._parsed, _parsed_bytes(raw)))
+                parsed_bytes = _parsed_bytes(raw)
+                await kept.enter_async_context(room(self._parsed, parsed_bytes))
+            self._collect_garbage_before(parsed_bytes)
             body = parse(raw)
             del raw
             if api_format.embeds and isinstance(inputs := body.get("input"), list):
                 await kept.enter_async_context(room(self._answers, len(inputs) * _BYTES_PER_VECTOR))
             yield body
+
+    def _collect_garbage_before(self, new_bytes: int) -> None:
+        """A failed request's body stays in a reference cycle with its traceback.
+
+        Python collects cycles by the number of objects and not by their size, so large ones would pile up.
+        """
+        self._uncollected_bytes += new_bytes
+        if self._uncollected_bytes > _COLLECT_EVERY_BYTES:
+            self._uncollected_bytes = 0
+            gc.collect()
 
 
 async def _upload(incoming: Incoming) -> bytes:

@@ -77,7 +77,6 @@ def test_memory_stays_bounded_when_many_large_bodies_arrive_together(served, sta
         answers = list(pool.map(lambda _: post(served, customer, body, **headers), range(30)))
 
     assert {answer.status_code for answer in answers} == {402 if sent == "refused" else 200}
-    print("PEAK", sent, before_mb, served.peak_memory_mb())
     assert served.peak_memory_mb() - before_mb < 250  # the bodies alone are 270
 
 
