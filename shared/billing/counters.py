@@ -12,6 +12,7 @@ CounterKind = Literal[
     "model",  # a plan's allowance; the subject is the model's alias
     "key",  # a key's spend in a month; the subject is the key's id
     "member",  # the spend of all a member's keys in a month; the subject is the member's id
+    "incomplete",  # counts nothing; says that its subject's spend counter still lacks the earlier spend
     "running",  # a key's running requests that began in a month; the subject is the key's id
     "rate",  # requests in a minute; the subject says which requests
 ]
@@ -38,6 +39,10 @@ class CounterId(NamedTuple):
         return self.kind == "rate"
 
     @property
+    def incomplete_mark(self) -> "CounterId":
+        return CounterId("incomplete", self.subject, self.ends)
+
+    @property
     def is_session(self) -> bool:
         return self.kind in ("usd", "requests") and self.subject == "session_5h"
 
@@ -45,8 +50,8 @@ class CounterId(NamedTuple):
 def spend_counters(key_id: str, member_id: str, minute: int) -> list[CounterId]:
     """The counters of a key's and of its member's spend in the month of `minute`.
 
-    An account has one of these only if that key or member has had a limit in that month. From then on it
-    holds the whole month's spend.
+    An account has one of these only if that key or member has had a limit in that month. It then counts all
+    of the month's spend, and not only what came after the limit.
     """
     ends = month_end(minute)
     counters = CounterId("key", key_id, ends), CounterId("member", member_id, ends)

@@ -99,8 +99,13 @@ def is_applied(entry: Entry, account: Account) -> bool:
 
 
 def _kept(counter: CounterId, account: Account) -> bool:
-    """An ended counter may have been pruned, and the ledger does not follow the minute's."""
-    return counter.ends > account.minute and not counter.is_rate
+    """Whether the counter can be compared with the ledger.
+
+    An ended counter may have been pruned. The ledger has no record of rates. A counter that is marked
+    incomplete belongs to a limit that is not in force yet.
+    """
+    incomplete = counter.incomplete_mark in account.counters
+    return counter.ends > account.minute and not counter.is_rate and not incomplete
 
 
 def _comparisons(account: Account, balance_nanos: int, used: Counter[CounterId]) -> Iterator[Difference]:

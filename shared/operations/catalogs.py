@@ -24,6 +24,7 @@ def compare_catalog(actor: Actor, catalog: Catalog) -> Comparison:
     """Refuses what `apply_catalog` would refuse."""
     version, current = actor.deployment.catalogs.read_with_version()
     _protect_subscribers(actor, current, catalog)
+    _protect_price_groups(actor, current, catalog)
     return Comparison(version, changes(current, catalog))
 
 
@@ -43,6 +44,18 @@ def apply_catalog(actor: Actor, catalog: Catalog, replacing: str | None = None) 
         raise Invalid(str(error)) from None
     except ConditionFailed:
         raise raced from None
+
+
+def _protect_price_groups(actor: Actor, current: Catalog, new: Catalog) -> None:
+    """Without its group, an account would silently pay list prices."""
+    if not (removed := current.price_groups.keys() - new.price_groups.keys()):
+        return
+    for listing in Directory(actor.table).accounts():
+        if listing.price_group in removed:
+            raise Conflict(
+                f"price_groups.{listing.price_group}: {listing.account_id} is in this group, so it cannot be "
+                "removed. Move its accounts to another group, or to none, first."
+            )
 
 
 def _protect_subscribers(actor: Actor, current: Catalog, new: Catalog) -> None:

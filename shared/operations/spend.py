@@ -45,7 +45,8 @@ def month_spend(actor: Actor, account: Account) -> MonthSpend:
         spend.by_key[total.key_id] += total.charge_nanos
         spend.by_member[total.member_id] += total.charge_nanos
     for counter in account.counters:
-        if counter.kind in ("key", "member") and counter.ends == month_end(minute):
+        whole = counter.incomplete_mark not in account.counters
+        if counter.kind in ("key", "member") and counter.ends == month_end(minute) and whole:
             sums = spend.by_key if counter.kind == "key" else spend.by_member
             sums[counter.subject] = account.used(counter)
     return spend
@@ -60,34 +61,29 @@ def amend_limit(
 ) -> None:
     """`Accounts.amend`, for a change that gives a key a cap or a member a budget.
 
-    The same write starts their counter at what they have spent this month. A request that ends after that
-    write adds itself to the counter. One that ended between our read and that write is in neither amount,
-    so on a busy account the counter is compared with the ledger once more.
+    Requests go on meanwhile, so this takes two writes. The first starts a counter at zero, and every request
+    that ends after it adds itself to that counter. The second adds what was spent before, and makes the
+    change. So the limit is never in force with a counter that is short.
     """
-    accounts = Accounts(actor.table)
-    started_on: Account | None = None  # the snapshot that the counter's first amount was worked out from
+    done = False
 
-    def counter_of(account: Account) -> CounterId:
-        return CounterId(spender, spender_id, month_end(account.current_minute(actor.now())))
-
-    def start_counter(account: Account) -> AccountChange | None:
-        nonlocal started_on
-        changed, counter = change(account), counter_of(account)
-        if changed is None or counter in account.counters:
-            return changed
-        started_on = account
-        return replace(changed, counts={counter: _settled_nanos(actor.table, account, counter)})
-
-    def catch_up(account: Account) -> AccountChange | None:
-        if started_on and (account.sequence, account.holds) == (started_on.sequence, started_on.holds):
+    def next_write(account: Account) -> AccountChange | None:
+        nonlocal done
+        counter = CounterId(spender, spender_id, month_end(account.current_minute(actor.now())))
+        changed = change(account)
+        done = changed is None or counter in account.counters
+        if changed is None:
             return None
-        counter = counter_of(account)
-        missed_nanos = _settled_nanos(actor.table, account, counter) - account.used(counter)
-        return AccountChange(counts={counter: missed_nanos}) if missed_nanos > 0 else None
+        if not done:
+            return AccountChange(counts={counter: 0, counter.incomplete_mark: 0})
+        changed = replace(changed, before_minute=counter.ends)
+        if counter.incomplete_mark not in account.counters:
+            return changed
+        earlier_nanos = _settled_nanos(actor.table, account, counter) - account.used(counter)
+        return replace(changed, counts={counter: earlier_nanos}, removed_counters=[counter.incomplete_mark])
 
-    accounts.amend(account_id, start_counter)
-    if started_on:
-        accounts.amend(account_id, catch_up)
+    while not done:
+        Accounts(actor.table).amend(account_id, next_write)
 
 
 def _settled_nanos(table: Table, account: Account, counter: CounterId) -> int:

@@ -30,6 +30,8 @@ class AccountChange:
     wallet_nanos: int = 0
     counts: Mapping[CounterId, int] = field(default_factory=dict)
     writes: Sequence[Item] = ()
+    removed_counters: Sequence[CounterId] = ()
+    before_minute: int | None = None  # once the account reaches this minute, the change is worked out again
 
 
 class Accounts:
@@ -94,6 +96,8 @@ def _update(account: Account, amendment: AccountChange) -> Item:
         # Requests do not wait their turn, so funds that covered a withdrawal may have gone since.
         free = update.path("free_nanos")
         update.require("still covered", f"{free} >= {update.value(-amendment.wallet_nanos)}")
+    if amendment.before_minute is not None:
+        update.require("turn", f"{update.path('minute')} < {update.value(amendment.before_minute)}")
     update.add("revision", 1)
     if amendment.terms is not None:
         update.set(update.path("terms"), text(amendment.terms))
@@ -101,4 +105,6 @@ def _update(account: Account, amendment: AccountChange) -> Item:
     update.add("free_nanos", amendment.wallet_nanos)
     for counter, amount in amendment.counts.items():
         update.count(counter, amount)
+    for counter in amendment.removed_counters:
+        update.remove("counters", str(counter))
     return update.request()

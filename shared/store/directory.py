@@ -21,6 +21,7 @@ class Listing(Struct, frozen=True):
     account_id: str
     name: str
     email: str | None
+    price_group: str | None = None
 
 
 class Opening(Struct, frozen=True):
@@ -74,10 +75,8 @@ class Directory:
     def writes(self, account_id: str, old: AccountTerms | None, new: AccountTerms) -> list[Item]:
         """What must change here when an account's terms do. A customer's own changes need nothing."""
         writes = []
-        if old is None or (old.name, old.email) != (new.name, new.email):
-            writes.append(
-                self._listings.write("accounts", account_id, Listing(account_id, new.name, new.email))
-            )
+        if old is None or _listing(account_id, old) != _listing(account_id, new):
+            writes.append(self._listings.write("accounts", account_id, _listing(account_id, new)))
 
         old_mailbox, new_mailbox = (email_digest(t.email) if t and t.email else None for t in (old, new))
         if old_mailbox and old_mailbox != new_mailbox:
@@ -95,6 +94,10 @@ class Directory:
 
 def email_digest(email: str) -> str:
     return digest_of(email.strip().lower())
+
+
+def _listing(account_id: str, terms: AccountTerms) -> Listing:
+    return Listing(account_id, terms.name, terms.email, terms.price_group)
 
 
 def _plan_end(account_id: str, terms: AccountTerms | None) -> PlanEnd | None:

@@ -8,7 +8,7 @@ from decimal import Decimal
 from greenlet import getcurrent
 
 from shared.deployment import Deployment
-from shared.operations import accounts, credits, keys, plans
+from shared.operations import accounts, credits, keys, members, plans
 from shared.operations.actor import Actor
 from shared.operations.audit import audit
 from shared.operations.errors import Conflict
@@ -21,6 +21,7 @@ from tests.simulation.oracle import Command, require
 from tests.simulation.rules import NANOS, Credential
 
 _REVOKED = object()
+_CAPS = (None, None, 2 * 10**8, 10**9)
 
 
 class Operator:
@@ -33,12 +34,15 @@ class Operator:
         self._actor = Actor(
             Deployment(self._table, Catalogs(self._table, clock), {}.get, clock), "simulation"
         )
+        self._members = {}  # by account
         self._references = (f"reference {number}" for number in itertools.count())
 
     def open_account(self):
         getcurrent().intent = None
         account_id = accounts.create_account(self._actor, "Simulated").id
         self._world.credentials[account_id] = []
+        getcurrent().intent = Command(account_id)
+        self._members[account_id] = members.add_member(self._actor, account_id, "member@example.com").id
         for command in (self.create_key, self.create_key, self.top_up, self.grant_plan, self.change_terms):
             command(account_id)
 
@@ -50,6 +54,8 @@ class Operator:
             self.end_plan: 0.5,
             self.change_terms: 3,
             self.create_key: 2,
+            self.change_cap: 2,
+            self.change_budget: 1,
             self.rotate_key: 1,
             self.revoke_key: 1,
             self.change_catalog: 1,
@@ -100,7 +106,11 @@ class Operator:
 
     def create_key(self, account_id):
         rng = self._rng
-        cap = rng.choice((None, None, 2 * 10**8, 10**9))
+        limits = {
+            "member_id": rng.choice(("", self._members[account_id])),
+            "rpm": rng.choice((None, None, None, 5)),
+            "concurrency": rng.choice((None, None, None, 1, 2)),
+        }
         models = rng.sample(self._world.aliases, 2) if rng.random() < 0.15 else None
         expires_at = self._actor.now() + rng.uniform(5, 600) if rng.random() < 0.15 else None
         getcurrent().intent = Command(account_id)
@@ -108,11 +118,24 @@ class Operator:
             self._actor,
             account_id,
             "key",
-            monthly_cap_nanos=cap,
+            monthly_cap_nanos=rng.choice(_CAPS),
             allowed_models=models,
             expires_at=expires_at,
+            **limits,
         )
-        self._world.credentials[account_id].append(Credential(secret, key.id, None, cap, models, expires_at))
+        self._world.credentials[account_id].append(
+            Credential(secret, key.id, None, models, expires_at, **limits)
+        )
+
+    def change_cap(self, account_id):
+        key_id, cap = self._world.credential(account_id).key_id, self._rng.choice(_CAPS)
+        getcurrent().intent = Command(account_id)
+        keys.update_key(self._actor, account_id, key_id, monthly_cap_nanos=cap)
+
+    def change_budget(self, account_id):
+        budget = self._rng.choice(_CAPS)
+        getcurrent().intent = Command(account_id)
+        members.update_member(self._actor, account_id, self._members[account_id], monthly_budget_nanos=budget)
 
     def rotate_key(self, account_id):
         old, issue = self._reissue(account_id, object())

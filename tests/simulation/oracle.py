@@ -1,7 +1,7 @@
 """Keeps its own books from what each job meant to do, and judges every write as the store applies it.
 
-Of the product's items it reads only what was decided (the holds, a plan's dates) and, to compare them
-with its own, the balance and the free funds. It never reads a counter.
+Of the product's items it reads only what was decided (the holds, a plan's dates, caps and budgets) and, to
+compare them with its own, the balance and the free funds. It never reads a counter.
 """
 
 import json
@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from tests.simulation.rules import Books, Claim, Gate, Request, Verdict
+from tests.simulation.rules import Books, Claim, Gate, Request, Verdict, month_end
 
 
 class Violation(AssertionError):
@@ -52,6 +52,8 @@ class Oracle:
             pk, sk = ((old or new or {}).get(name, {}).get("S", "") for name in ("pk", "sk"))
             if pk.startswith("LEDGER#"):
                 self._recorded(sk, old, new)
+            elif pk.startswith("KEY#acct_") and new:
+                self._limit_stored(json.loads(new["data"]["S"]))
             elif pk.startswith("ACCOUNT#"):
                 account_id = pk.removeprefix("ACCOUNT#")
                 books = (
@@ -86,12 +88,21 @@ class Oracle:
         require(not request.charged, "A request was charged twice.", request)
         request.charged = True
         self.events["charged"] += 1
+        # A key's and a member's spend counts whether or not they had a limit when the request began.
+        claimed = {name for _, name, _ in request.claim.budgets}
+        month = month_end(int(request.started // 60))
+        unclaimed = [("usd", name, month) for name in request.credential.spenders if name not in claimed]
         used = {
             b: books.used.get(b, 0) + (1 if b[0] == "requests" else request.cost)
-            for b in request.claim.budgets
+            for b in (*request.claim.budgets, *unclaimed)
         }
         balance = books.balance - (request.cost if request.claim.from_wallet else 0)
         return replace(books, balance=balance, used=books.used | used)
+
+    def _limit_stored(self, stored):
+        books = self.books[stored["account_id"]]
+        cap = stored.get("monthly_cap_nanos", stored.get("monthly_budget_nanos"))
+        self.books[stored["account_id"]] = replace(books, caps=books.caps | {stored["id"]: cap})
 
     def _recorded(self, sk, old, new):
         require(old in (None, new), "The ledger was rewritten.", old, new)
@@ -119,7 +130,11 @@ class Oracle:
 
     def _placed(self, books, request, clock, hold):
         verdict = Verdict(books, request, clock)
-        claim = Claim(*hold[:4], budgets=(*verdict.paces, *verdict.caps))
+        # Around a change of limit, a hold may also count against a key or a member who has none.
+        key, month = request.credential, month_end(verdict.minute)
+        named = [name.split(":") for name in hold[4]]
+        spend = {("usd", name, month) for kind, name, *_ in named if kind in ("key", "member")}
+        claim = Claim(*hold[:4], (*verdict.paces, *sorted(spend | set(verdict.caps))), key.key_id)
         evidence = claim, request, books
         require(not verdict.refusals, f"A request was admitted against {verdict.refusals}.", *evidence)
         require(verdict.has_room_for(claim.nanos), "A hold was placed with no room for it.", *evidence)
@@ -150,4 +165,6 @@ class Oracle:
 
 def _counted(books, gate):
     used = {budget: amount for budget, amount in books.used.items() if budget[2] > gate.minute}
-    return replace(books, minute=gate.minute, used=used | {gate.rate: used.get(gate.rate, 0) + 1})
+    return replace(
+        books, minute=gate.minute, used=used | {rate: used.get(rate, 0) + 1 for rate in gate.rates}
+    )

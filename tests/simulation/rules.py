@@ -17,9 +17,15 @@ class Credential:
     secret: str
     key_id: str
     issue: object  # tells one secret of a key from the next
-    cap: int | None
     models: list | None
     expires_at: float | None
+    member_id: str = ""
+    rpm: int | None = None
+    concurrency: int | None = None
+
+    @property
+    def spenders(self):
+        return [name for name in (self.key_id, self.member_id) if name]
 
 
 @dataclass(eq=False)
@@ -62,6 +68,7 @@ class Claim:
     nanos: int
     from_wallet: bool
     budgets: tuple
+    key_id: str
 
 
 @dataclass(frozen=True)
@@ -75,6 +82,7 @@ class Books:
     overflow: bool = False
     subscription: dict | None = None
     issues: dict = field(default_factory=dict)  # by key, where it was rotated or revoked
+    caps: dict = field(default_factory=dict)  # by key or member; None where it has no limit
     minute: int = 0
     session_ends: int = 0
     used: dict = field(default_factory=dict)  # by budget, settled
@@ -121,14 +129,15 @@ class Gate:
         self.plan = (
             request.catalog.plans[granted["plan"]] if granted and self.minute < granted["ends"] else None
         )
-        self.rate = ("requests", kind, self.minute + 1)
-        rpm = books.rpm or (self.plan.rpm if self.plan else 60)
+        self.rates = {("requests", kind, self.minute + 1): books.rpm or (self.plan.rpm if self.plan else 60)}
+        if key.rpm:
+            self.rates["requests", f"{kind} {key.key_id}", self.minute + 1] = key.rpm
         reasons = {
             "key_inactive": books.issues.get(key.key_id) is not key.issue,
             "key_expired": key.expires_at is not None and key.expires_at <= max(clock, self.minute * 60),
             "account_suspended": books.suspended,
             "model_not_allowed_on_key": key.models is not None and request.alias not in key.models,
-            "rate_limited": books.taken(self.rate) >= rpm,
+            "rate_limited": any(books.taken(rate) >= rpm for rate, rpm in self.rates.items()),
         }
         self.refusals = {code for code, true in reasons.items() if true}
 
@@ -150,8 +159,11 @@ class Verdict(Gate):
         overflows = books.overflow and bool(self.full or (too_small and books.balance))
         self.from_wallet = not self._covered or overflows
         self.paces = {} if self.from_wallet else paces
-        cap = request.credential.cap
-        self.caps = {} if cap is None else {("usd", request.credential.key_id, month_end(self.minute)): cap}
+        self.caps = {
+            ("usd", spender, month_end(self.minute)): books.caps[spender]
+            for spender in request.credential.spenders
+            if books.caps.get(spender) is not None
+        }
 
         largest_holds = [cap - books.used.get(budget, 0) for budget, cap in self.caps.items()]
         largest_holds += [limit for budget, limit in self.paces.items() if budget[0] == "usd"]
@@ -165,9 +177,11 @@ class Verdict(Gate):
             self.limit = max(asked, self._a_tenth_buys())
 
     def has_room_for(self, nanos):
-        books = self._books
+        books, key = self._books, self._request.credential
+        of_key = sum(claim.key_id == key.key_id for claim in books.running.values())
         return (
             len(books.running) < (books.concurrency or (10 if self.plan else 3))
+            and (key.concurrency is None or of_key < key.concurrency)
             and (not self.from_wallet or nanos <= books.free)
             and all(books.taken(budget) + nanos <= cap for budget, cap in self.caps.items())
             and all(books.taken(budget) < limit for budget, limit in self.paces.items())
