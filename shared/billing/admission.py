@@ -4,27 +4,24 @@
 reasons for the decision still stand, so an old snapshot can cost a retry but never money.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from shared.billing import refusals
 from shared.billing.account import Account, Hold, Key
+from shared.billing.conditions import (
+    Condition,
+    check_running_requests,
+    key_slot_conditions,
+    room_conditions,
+    same_limit_conditions,
+)
 from shared.billing.counters import CounterId, spend_counters
 from shared.billing.member import Member
-from shared.billing.output_limit import OutputLimit, choose_output_limit, lowest_limit
+from shared.billing.output_limit import choose_output_limit, lowest_limit, with_affordable_tool_uses
 from shared.billing.payer import Payer, choose_payer
-from shared.billing.pricing import Estimate, quote
+from shared.billing.pricing import Estimate
 from shared.billing.standing import Quota, Standing, Wallet
-
-
-@dataclass(frozen=True, slots=True)
-class Condition:
-    """What must be true of the wallet's or a quota's room when the hold is written."""
-
-    reason: str  # the simulation removes each condition by this name, to show that it is needed
-    funds: Wallet | Quota
-    min_room: int | None = None
-    max_room: int | None = None
+from shared.billing.worst_cost import quote
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,12 +33,10 @@ class Approval:
     key_counters: tuple[CounterId, ...]  # those of the key and of its member
     rates: tuple[Quota, ...]  # each counts this request once
     output_limit: int  # what the provider is told
+    tool_uses: int | None  # the same, for the tools that it runs
     nanos: int
     conditions: tuple[Condition, ...]
-
-    @property
-    def needs_limit(self) -> bool:
-        return True
+    tight: bool  # a lower estimate of the input could get the caller more
 
     @property
     def counters(self) -> tuple[CounterId, ...]:
@@ -87,7 +82,7 @@ def decide(
     check_model(standing, key, alias)
     rates = check_rates(standing, key, "paid")
     model = standing.catalog.models[alias]
-    worst = quote(model.price, estimate)
+    worst = quote(model, estimate.with_tool_uses(1))
     least_nanos = worst.nanos(lowest_limit(model, estimate))
 
     payer, caps = choose_payer(standing, alias, least_nanos), standing.caps(key, member)
@@ -99,14 +94,26 @@ def decide(
     max_hold_nanos = min([*(it.left for it in exact), *(it.limit for it in paced)], default=None)
     funds = [*exact, *paced]
     free_nanos = min((it.room for it in funds), default=None)
-    limit = choose_output_limit(model, estimate, worst, max_hold_nanos, free_nanos)
+    granted = with_affordable_tool_uses(model, estimate, max_hold_nanos)
+    if granted.server_tools:
+        worst = quote(model, granted)
+    limit = choose_output_limit(model, granted, worst, max_hold_nanos, free_nanos)
+    tight = payer.too_dear_for_plan or not limit.leaves_room(worst.nanos(0), free_nanos)
 
     nanos = worst.nanos(limit.tokens)
-    conditions = (*_room_conditions(standing, payer, caps, nanos), *_same_limit_conditions(limit, funds))
-    _check_running_requests(standing, conditions)
-    conditions += _key_slot_conditions(standing, key)
+    conditions = (*room_conditions(standing, payer, caps, nanos), *same_limit_conditions(limit, funds))
+    check_running_requests(standing, conditions)
+    conditions += key_slot_conditions(standing, key)
     return Approval(
-        standing, payer, _key_counters(standing, key, caps), rates, limit.tokens, nanos, conditions
+        standing,
+        payer,
+        _key_counters(standing, key, caps),
+        rates,
+        limit.tokens,
+        granted.max_tool_uses,
+        nanos,
+        conditions,
+        tight,
     )
 
 
@@ -119,52 +126,9 @@ def _key_counters(standing: Standing, key: Key, caps: tuple[Quota, ...]) -> tupl
     return (*counters, slots[0].counter) if slots else tuple(counters)
 
 
-def _key_slot_conditions(standing: Standing, key: Key) -> tuple[Condition, ...]:
-    if (slots := standing.key_slots(key)) is None:
-        return ()
-    this_month, last_month = slots
-    if this_month.room < 1:
-        raise refusals.too_many_at_once("key", this_month.limit + last_month.limit)
-    return Condition("key slot", this_month, min_room=1), Condition("key slot", last_month, min_room=0)
-
-
 def _check_funds(standing: Standing, payer: Payer, caps: tuple[Quota, ...], least_nanos: int) -> None:
     if payer.from_wallet and standing.wallet.left < least_nanos:
         raise refusals.insufficient_credits(standing, least_nanos)
     for cap in caps:
         if cap.left < least_nanos:
             raise refusals.cap_exceeded(cap, least_nanos)
-
-
-def _room_conditions(
-    standing: Standing, payer: Payer, caps: tuple[Quota, ...], nanos: int
-) -> Iterator[Condition]:
-    """The wallet and each cap must cover the hold. A window or an allowance need only not be full."""
-    if payer.from_wallet:
-        yield Condition("funds", standing.wallet, min_room=max(nanos, 1))
-    if payer.full_quota:
-        yield Condition("still full", payer.full_quota, max_room=0)
-    for cap in caps:
-        yield Condition("cap", cap, min_room=nanos)
-    for quota in payer.quotas:
-        yield Condition("window", quota, min_room=1)
-
-
-def _same_limit_conditions(limit: OutputLimit, funds: list[Wallet | Quota]) -> Iterator[Condition]:
-    """A limit that was chosen from an old snapshot must be the one that a fresh snapshot would give.
-
-    A lowered limit needs no condition here. Within one revision, settled funds can only fall, and the
-    hold then no longer fits.
-    """
-    if limit.min_free_nanos is not None:
-        yield from (Condition("still ample", it, min_room=limit.min_free_nanos) for it in funds)
-    if limit.max_free_nanos is not None:
-        yield Condition("still scarce", min(funds, key=lambda it: it.room), max_room=limit.max_free_nanos)
-
-
-def _check_running_requests(standing: Standing, conditions: tuple[Condition, ...]) -> None:
-    if len(standing.account.holds) >= standing.concurrency:
-        raise refusals.too_many_at_once("account", standing.concurrency)
-    for condition in conditions:
-        if condition.min_room is not None and condition.funds.room < condition.min_room:
-            raise refusals.held_by_running_requests(condition.funds)

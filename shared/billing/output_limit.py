@@ -1,22 +1,34 @@
-"""How long an answer may be: what the caller asked for, or a default, lowered to what the funds buy."""
+"""How long an answer may be, and how often a provider may run its tools.
 
+Each is what the caller asked for, or a default, lowered to what the funds buy.
+"""
+
+from bisect import bisect_right
 from dataclasses import dataclass
 
-from shared.billing.pricing import Estimate, WorstCost
+from shared.billing.pricing import Estimate
+from shared.billing.worst_cost import WorstCost, quote
 from shared.catalog.schema import Model
 
 DEFAULT_OUTPUT_TOKENS = 8192
 MIN_OUTPUT_TOKENS = 16
 SHARES = 10  # a request with no output limit may hold one tenth of the free funds
+_USUAL_TOOL_USES = 3  # where the caller set no bound, and a tenth of the funds buys no more
 
 
 @dataclass(frozen=True, slots=True)
 class OutputLimit:
     tokens: int
-    lowered: bool = False
+    lowered: bool = False  # below what the caller asked for, or below the default
     # Where a tenth of the free funds set the limit, any funds in this range would set the same one.
     min_free_nanos: int | None = None
     max_free_nanos: int | None = None
+
+    def leaves_room(self, input_nanos: int, free_nanos: int | None) -> bool:
+        """Whether a lower hold for the input would make little difference, to this request or to others."""
+        # Where a tenth of the funds set the limit, the input may take a quarter of that tenth.
+        parts = 5 if self.max_free_nanos is None else 4 * SHARES
+        return not self.lowered and (free_nanos is None or input_nanos * parts <= free_nanos)
 
 
 def highest_limit(model: Model, estimate: Estimate) -> int:
@@ -48,11 +60,30 @@ def choose_output_limit(
     )
 
 
+def with_affordable_tool_uses(model: Model, estimate: Estimate, max_hold_nanos: int | None) -> Estimate:
+    """Leaves the funds for an answer of the default length, and never goes below one use."""
+    most = estimate.max_tool_uses
+    if most is None or max_hold_nanos is None:
+        return estimate
+    answer_tokens = min(highest_limit(model, estimate), DEFAULT_OUTPUT_TOKENS)
+
+    def cost_nanos(uses: int) -> int:
+        return quote(model, estimate.with_tool_uses(uses)).nanos(answer_tokens)
+
+    def buys(nanos: int) -> int:
+        return bisect_right(range(1, most + 1), nanos, key=cost_nanos)
+
+    uses = buys(max_hold_nanos)
+    if not any(tool.bound == "asked" for tool in estimate.server_tools):
+        uses = min(uses, max(_USUAL_TOOL_USES, buys(max_hold_nanos // SHARES)))
+    return estimate.with_tool_uses(max(uses, 1))
+
+
 def _context_room(model: Model, estimate: Estimate) -> int:
     """Near the window's end the upper estimate leaves no room, so half of the likely room is used."""
     likely_room = (model.context_window - estimate.likely_input_tokens) // 2
     return max(
-        model.context_window - estimate.input_tokens,
+        model.context_window - min(estimate.input_tokens, estimate.context_tokens or estimate.input_tokens),
         min(likely_room, DEFAULT_OUTPUT_TOKENS),
         MIN_OUTPUT_TOKENS,
     )

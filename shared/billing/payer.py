@@ -11,6 +11,7 @@ class Payer:
     from_wallet: bool
     quotas: tuple[Quota, ...] = ()  # the windows and the allowance, when the plan pays
     full_quota: Quota | None = None  # the one that makes the wallet pay in the plan's place
+    too_dear_for_plan: bool = False  # the wallet pays because the hold is more than a whole limit
 
 
 def choose_payer(standing: Standing, alias: str, least_nanos: int) -> Payer:
@@ -31,7 +32,7 @@ def choose_payer(standing: Standing, alias: str, least_nanos: int) -> Payer:
         if quota.unit == "usd" and quota.limit < least_nanos:
             if not may_overflow or standing.account.balance_nanos == 0:
                 raise refusals.dearer_than_plan_limit(standing, quota, least_nanos)
-            return Payer(from_wallet=True)
+            return Payer(from_wallet=True, too_dear_for_plan=True)
     return Payer(from_wallet=False, quotas=quotas)
 
 

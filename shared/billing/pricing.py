@@ -1,8 +1,9 @@
-"""What usage costs, and the most that a request can cost."""
+"""What a request used or may use, and what usage costs."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from typing import Literal
 
 from msgspec import Struct
 
@@ -38,16 +39,53 @@ class Usage(Struct, frozen=True, omit_defaults=True):
 
 
 @dataclass(frozen=True, slots=True)
+class ServerTool:
+    """A tool that the provider runs. After each use, the model reads the whole conversation again."""
+
+    names: tuple[str, ...]  # several, where they share one bound
+    result_tokens: int | None  # of one use; None if it may fill the context window
+    uses: int
+    bound: Literal["asked", "added"] | None = None  # who set `uses`; None if the provider takes no bound
+
+
+@dataclass(frozen=True, slots=True)
 class Estimate:
     """What a request may use, as far as can be told before it runs."""
 
-    input_tokens: int  # an upper estimate
-    likely_input_tokens: int  # a middling one, for fitting an added limit into the context window
+    input_tokens: int  # an upper bound
+    likely_input_tokens: int  # a middling estimate
     output_limit: int | None  # the caller's; 0 for embeddings
     choices: int = 1
     caches_for_an_hour: bool = False
-    searches: int = 0
+    server_tools: tuple[ServerTool, ...] = ()
     service_tiers: tuple[str, ...] = ()
+    unlimited_output_tokens: int = 0  # for each choice: billed as output, but not covered by the limit
+    context_tokens: int | None = None  # what an added limit must leave room for; None for `input_tokens`
+    least_input_tokens: int | None = None  # the lowest that counting could make the bound; None if it cannot
+
+    @property
+    def max_tool_uses(self) -> int | None:
+        """The highest of the bounds that the provider can be sent, or None if it takes none."""
+        return max((tool.uses for tool in self.server_tools if tool.bound), default=None)
+
+    def with_tool_uses(self, most: int) -> "Estimate":
+        if not self.server_tools:
+            return self
+        tools = (
+            replace(tool, uses=min(tool.uses, most)) if tool.bound else tool for tool in self.server_tools
+        )
+        return replace(self, server_tools=tuple(tools))
+
+    def with_input(self, tokens: int) -> "Estimate":
+        """The estimate once the prompt has been counted."""
+        tokens = min(tokens, self.input_tokens)
+        return replace(
+            self,
+            input_tokens=tokens,
+            likely_input_tokens=min(self.likely_input_tokens, tokens),
+            context_tokens=min(self.context_tokens or tokens, tokens),
+            least_input_tokens=None,
+        )
 
 
 class AppliedRates(Struct, frozen=True, omit_defaults=True):
@@ -60,7 +98,7 @@ class AppliedRates(Struct, frozen=True, omit_defaults=True):
 
 
 def applied_rates(price: Price, usage: Usage) -> AppliedRates:
-    rates = price if usage.base_rates else _rates_up_to(price, usage.prompt)[-1]
+    rates = price if usage.base_rates else rates_up_to(price, usage.prompt)[-1]
     cache_write = _first(rates.cache_write, rates.input)
     by_count = {
         "input": rates.input,
@@ -85,65 +123,18 @@ def charge_nanos(rates: AppliedRates, usage: Usage) -> int:
     """Exact, then rounded up once to a whole nano-dollar."""
     tokens = sum((getattr(usage, name) * rate for name, rate in rates.per_million_tokens.items()), Decimal(0))
     factors = [rates.service_tiers[tier] for tier in usage.service_tiers if tier in rates.service_tiers]
-    nanos, per = _scaled(tokens, factors)
+    nanos, per = scaled_nanos(tokens, factors)
     fees = sum(count * to_nanos(rates.per_use[tool]) for tool, count in usage.uses_by_tool().items())
     return -(-nanos // per) + fees
 
 
-@dataclass(frozen=True, slots=True)
-class WorstCost:
-    """A request's worst cost as a straight line over its output limit, in `per`-ths of a nano-dollar."""
-
-    fixed: int
-    per_token: int
-    per: int
-
-    def nanos(self, output_limit: int) -> int:
-        return -(-(self.fixed + self.per_token * output_limit) // self.per)
-
-    def buys(self, nanos: int, at_most: int) -> int:
-        """The highest output limit that `nanos` covers. Negative when it does not cover the input."""
-        spare = nanos * self.per - self.fixed
-        if spare < 0:
-            return -1
-        return min(at_most, spare // self.per_token) if self.per_token else at_most
-
-
-def quote(price: Price, estimate: Estimate) -> WorstCost:
-    """Prices every token at the dearest rate that it could meet: providers write to their caches unasked."""
-    tiers = _rates_up_to(price, estimate.input_tokens)
-    input_rate = max(
-        rate or Decimal(0)
-        for rates in tiers
-        for rate in (
-            rates.input,
-            rates.cache_read,
-            rates.cache_write,
-            rates.cache_write_1h if estimate.caches_for_an_hour else None,
-        )
-    )
-    output_rate = max(rates.output or Decimal(0) for rates in tiers)
-    # A provider may serve the standard tier in place of a cheaper one.
-    factors = [
-        factor for tier in estimate.service_tiers if (factor := price.service_tiers.get(tier, Decimal(1))) > 1
-    ]
-    fixed, per = _scaled(estimate.input_tokens * input_rate, factors)
-    per_token, _ = _scaled(estimate.choices * output_rate, factors)
-    fees = estimate.searches * _fee_nanos(price, WEB_SEARCH)
-    return WorstCost(fixed + fees * per, per_token, per)
-
-
-def _fee_nanos(price: Price, tool: str) -> int:
-    return to_nanos(price.tool_fee(tool) or Decimal(0))
-
-
-def _rates_up_to(price: Price, prompt_tokens: int) -> list[Rates]:
+def rates_up_to(price: Price, prompt_tokens: int) -> list[Rates]:
     """The base rates, then those of each long-context tier that the prompt has reached."""
     reached = [tier for tier in price.long_context if prompt_tokens > tier.above]
     return [price, *sorted(reached, key=lambda tier: tier.above)]
 
 
-def _scaled(tokens_times_rate: Decimal, factors: list[Decimal]) -> tuple[int, int]:
+def scaled_nanos(tokens_times_rate: Decimal, factors: list[Decimal]) -> tuple[int, int]:
     """Nano-dollars as a numerator and a denominator that depends on the factors alone."""
     ratios = [factor.as_integer_ratio() for factor in factors]
     return (

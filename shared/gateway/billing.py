@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from shared.billing.account import Account, Hold, Key
-from shared.billing.admission import Approval, check_access, check_model, check_rates, decide
+from shared.billing.admission import Approval, check_access, check_model, check_rates
 from shared.billing.ledger import Entry, Outcome
 from shared.billing.member import Member
 from shared.billing.pricing import Estimate, applied_rates, charge_nanos
+from shared.billing.quick_decision import decide_or_ask_for_count
 from shared.billing.refusals import model_not_found
 from shared.billing.standing import Standing
 from shared.catalog.price_groups import is_offered
@@ -26,6 +27,7 @@ from shared.store.members import Members
 from shared.store.table import StoreBusy, StoreUnavailable, Table
 
 T = TypeVar("T")
+SentHold = tuple[Key, Approval]
 
 HOLD_GRACE_S = 60  # past the deadline; covers the clocks' skew and the last try at settling
 _CACHED = 2048
@@ -134,14 +136,14 @@ class Billing:
 
         self._act(caller.key.account_id, check)
 
-    def count(self, caller: Caller, catalog: Catalog, alias: str) -> None:
-        """Admits a free request, against a counter of its own."""
+    def count(self, caller: Caller, catalog: Catalog, alias: str, subject: str = "free") -> None:
+        """Admits free work against the rate's counter for `subject`."""
 
         def write(account: Account) -> None:
             key = self._authorized(caller, account).key
             standing = Standing(account, catalog, self._clock())
             check_model(standing, key, alias)
-            self._remember(self._holds.count(standing, check_rates(standing, key, "free")))
+            self._remember(self._holds.count(standing, check_rates(standing, key, subject)))
 
         self._act(caller.key.account_id, write)
 
@@ -153,8 +155,10 @@ class Billing:
         alias: str,
         estimate: Estimate,
         deadline: float,
+        sent: list[SentHold] | None = None,
     ) -> Admission:
-        sent: list[tuple[Key, Approval]] = []  # by attempt
+        """After `CountNeeded`, call this again with the same `sent`: an earlier attempt may yet land."""
+        sent = [] if sent is None else sent
 
         def send(key: Key, approval: Approval) -> Account:
             hold = approval.hold(attempt=len(sent), expires_at=int(deadline) + HOLD_GRACE_S)
@@ -166,7 +170,7 @@ class Billing:
             if request_id not in account.holds:
                 current = self._authorized(caller, account)
                 standing = Standing(account, catalog, self._clock())
-                decided = decide(standing, current.key, alias, estimate, current.member)
+                decided = decide_or_ask_for_count(standing, current.key, alias, estimate, current.member)
                 account = self._table.retrying(lambda: send(current.key, decided))
             hold = account.holds[request_id]
             key, approval = sent[hold.attempt]

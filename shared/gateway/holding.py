@@ -1,14 +1,17 @@
-"""Estimates what a request can cost, and holds that amount."""
+"""Estimates what a request can cost, counts its prompt if that matters, and holds the amount."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
-from shared.billing.pricing import Estimate
-from shared.gateway.billing import Admission, Caller
+from shared.billing.quick_decision import CountNeeded
+from shared.estimate.prompt import Prompt
+from shared.gateway.billing import Admission, Caller, SentHold
+from shared.gateway.counting import count_input
+from shared.gateway.estimating import quick_estimate
 from shared.gateway.gateway import Gateway
 from shared.gateway.model_request import ModelRequest
+from shared.providers.client import Providers
 from shared.wire.bounds import Bounds
-from shared.wire.estimate import estimate_usage
-from shared.wire.isolation import check_server_tools
 from shared.wire.usage_meter import ExpectedUsage
 
 
@@ -20,26 +23,32 @@ class Held:
 
 
 async def hold(
-    gateway: Gateway, caller: Caller, request: ModelRequest, request_id: str, ends_at: float
+    gateway: Gateway,
+    providers: Providers,
+    caller: Caller,
+    request: ModelRequest,
+    request_id: str,
+    ends_at: float,
 ) -> Held:
     """Raises the refusal, if the request is not admitted. Otherwise the hold must be settled."""
-    estimate = _estimate(request)
-    admission = await gateway.in_thread_uncancelled(
-        gateway.billing.admit, caller, request_id, request.catalog, request.alias, estimate, ends_at
-    )
-    limit = admission.approval.output_limit
+    billing, catalog, alias = gateway.billing, request.catalog, request.alias
+    prompt = Prompt(request.api_format.name, request.body, request.parts)
+    estimate = quick_estimate(request, prompt)
+    _ = request.calls[0].translation  # making it refuses a malformed request before anything is held
+
+    sent: list[SentHold] = []
+    admit = partial(billing.admit, caller, request_id, catalog, alias, deadline=ends_at, sent=sent)
+    try:
+        admission = await gateway.in_thread_uncancelled(admit, estimate)
+    except CountNeeded:
+        await gateway.in_thread(billing.count, caller, catalog, alias, "counted")
+        estimate = estimate.with_input(await count_input(providers, request, prompt))
+        admission = await gateway.in_thread_uncancelled(admit, estimate)
+
+    approval = admission.approval
+    most_output = (approval.output_limit + estimate.unlimited_output_tokens) * estimate.choices
     return Held(
-        admission, Bounds(limit), ExpectedUsage(estimate.likely_input_tokens, limit * estimate.choices)
+        admission,
+        Bounds(approval.output_limit, approval.tool_uses),
+        ExpectedUsage(estimate.likely_input_tokens, most_output),
     )
-
-
-def _estimate(request: ModelRequest) -> Estimate:
-    estimate = estimate_usage(request.api_format, request.body, request.parts, request.model)
-    if estimate.output_limit is not None:
-        least = max(call.least_output_limit for call in request.calls)
-        estimate = replace(estimate, output_limit=max(estimate.output_limit, least))
-    # Making the translation here refuses a malformed request before anything is held or counted.
-    if request.calls[0].translation:
-        return replace(estimate, searches=0)
-    check_server_tools(request.body)
-    return estimate

@@ -9,7 +9,10 @@ from fastapi import FastAPI
 
 from shared.billing.ledger import Outcome
 from shared.billing.money import usd_text
+from shared.billing.refusals import model_not_found
+from shared.catalog.schema import Catalog
 from shared.deployment import Deployment
+from shared.estimate.prompt import Prompt
 from shared.gateway.app import api_app
 from shared.gateway.billing import Caller
 from shared.gateway.context import RequestContext
@@ -25,7 +28,6 @@ from shared.providers.client import Providers
 from shared.providers.cooldowns import Cooldowns
 from shared.providers.credentials import Credentials
 from shared.wire.bounds import Bounds
-from shared.wire.estimate import rough_count
 from shared.wire.format import ApiFormat
 from shared.wire.json import encode
 from shared.wire.usage_meter import ExpectedUsage
@@ -47,9 +49,9 @@ class Inference:
         self._memory = RequestMemory(deployment.settings)
         self._timing = timing = Timing.from_settings(deployment.settings)
         credentials = Credentials(deployment.secrets, deployment.secret_is_cached)
-        providers = Providers(credentials, timing.connect_s, timing.silence_s, transport)
+        self._providers = Providers(credentials, timing.connect_s, timing.silence_s, transport)
         cooldowns = Cooldowns(deployment.clock, timing.rest_s)
-        self._forwarder = Forwarder(providers, cooldowns, self.gateway.monitor)
+        self._forwarder = Forwarder(self._providers, cooldowns, self.gateway.monitor)
 
     def app(self, formats: dict[str, ApiFormat]) -> FastAPI:
         return api_app(self.gateway, self.endpoints(formats))
@@ -65,16 +67,25 @@ class Inference:
         caller = await self.gateway.authenticate(context)
         async with self._memory.parsed_body(context.incoming, caller.key.account_id, api_format) as body:
             catalog = await self.gateway.catalog()
-            context.alias = body["model"] if body["model"] in catalog.active_models else None
+            context.alias = await self._offered_alias(caller, catalog, body["model"])
             request = check_request(api_format, catalog, body, context.incoming.anthropic_headers())
             await (self._generate if api_format.billed else self._count)(context, caller, request)
+
+    async def _offered_alias(self, caller: Caller, catalog: Catalog, alias: str) -> str:
+        """Comes before any other check, which could reveal a model that is only for other accounts."""
+        if (model := catalog.active_models.get(alias)) is None:
+            raise model_not_found(alias)
+        if model.offered_to:
+            await self.gateway.in_thread(self.gateway.billing.check_offered, caller, catalog, alias)
+        return alias
 
     async def _generate(self, context: RequestContext, caller: Caller, request: ModelRequest) -> None:
         gateway, timing = self.gateway, self._timing
         response, api_format = context.response, request.api_format
 
         deadline = timing.deadline(context.incoming.scope, spent_s=context.duration_ms / 1000)
-        held = await hold(gateway, caller, request, context.request_id, gateway.wall_time(deadline.final))
+        ends_at = gateway.wall_time(deadline.final)
+        held = await hold(gateway, self._providers, caller, request, context.request_id, ends_at)
 
         outgoing = Outgoing(
             context.request_id,
@@ -106,7 +117,8 @@ class Inference:
         context.attempts = forwarded.attempts
         if forwarded.error and forwarded.error.status not in (400, 413):
             context.response.headers["x-tokens-estimated"] = "true"
-            forwarded = Forwarded(None, encode({"input_tokens": rough_count(request.body, request.parts)}))
+            prompt = Prompt(request.api_format.name, request.body, request.parts)
+            forwarded = Forwarded(None, encode({"input_tokens": prompt.likely_tokens}))
         if forwarded.error:
             raise forwarded.error
         await _finish(context, forwarded)

@@ -96,7 +96,11 @@ class RouteCall:
         if self._stop_filter():
             dropped -= {"stop", "stop_sequences"}
         sent = provider_request(
-            self.provider, self.traits, self.api_format, headers, encode(bounds.applied_to(body))
+            self.provider,
+            self.traits,
+            self.api_format,
+            headers,
+            encode(bounds.applied_to(body, self.api_format.name)),
         )
         if headers.get("anthropic-version") != sent.headers.get("anthropic-version"):
             dropped |= self.caller_headers.keys() & {"anthropic-version"}

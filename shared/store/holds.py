@@ -12,7 +12,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from shared.billing.account import Account, Hold
-from shared.billing.admission import Approval, Condition
+from shared.billing.admission import Approval
+from shared.billing.conditions import Condition
 from shared.billing.counters import CounterId
 from shared.billing.ledger import ABANDONED, Entry
 from shared.billing.standing import Quota, Standing, Wallet
@@ -101,9 +102,13 @@ class Holds:
                 return None
             if recorded.hold != entry.hold:
                 raise NeverHeld(entry.request_id)
-            late = self._ledger.late_write(replace(entry, revision=account.revision + 1))
-            counts = entry.counts(account.counters)
-            return AccountChange(wallet_nanos=-entry.wallet_nanos, counts=counts, writes=[late])
+            # The expired hold's funds may have been spent since. The caller is not put in debt for that.
+            unpaid_nanos = max(0, entry.wallet_nanos - max(0, account.free_nanos))
+            late = replace(
+                entry, charge_nanos=entry.charge_nanos - unpaid_nanos, revision=account.revision + 1
+            )
+            counts, writes = late.counts(account.counters), [self._ledger.late_write(late)]
+            return AccountChange(wallet_nanos=-late.wallet_nanos, counts=counts, writes=writes)
 
         held = self._accounts.read(entry.account_id).holds.get(entry.request_id)
         if held == entry.hold:

@@ -7,14 +7,18 @@ from shared.catalog.schema import Format, Price
 from shared.errors import GatewayError
 from shared.wire.format import LIMIT_FIELDS
 from shared.wire.json import Json, as_object, objects_in
+from shared.wire.priced_fields import PRICED_FIELDS, check_priced_fields
 
 _STORED = "names something stored at the provider, whose account all callers share."
 _HISTORY = f"{_STORED} Send the whole conversation instead."
 _FILE = f"{_STORED} Send the file's content inline, or its URL, instead."
 _CONTAINER = f"{_STORED} Leave it out to get a new container, and send files inline."
 _UNSTORED = f"{_STORED} Send what it holds in the request instead."
+_ITEM = (
+    f"{_STORED} Send the item itself instead. In Vercel's AI SDK, set "
+    "`providerOptions: { openai: { store: false } }`, or use `openai.chat(...)`."
+)
 _OTHER_MODEL = "could pick another model. Leave it out, and name one model in 'model' instead."
-_UNPRICED = "asks for a service that has no price here. Leave it out."
 _LATER = "leaves the answer stored at the provider. Leave it out, and use 'stream' for a long answer instead."
 
 _FIELDS = {
@@ -27,15 +31,12 @@ _FIELDS = {
     "models": _OTHER_MODEL,
     "route": _OTHER_MODEL,
     "fallbacks": _OTHER_MODEL,
-    "plugins": _UNPRICED,
-    "billing_policy": _UNPRICED,
 }
 _INNER_FIELDS = {
     ("container", "id"): _CONTAINER,
     ("background_options", "continuation_id"): _HISTORY,
     ("diagnostics", "previous_message_id"): _HISTORY,
     ("prompt_cache_options", "comparison_response_id"): _HISTORY,
-    ("extra_body", "google", "cached_content"): _UNSTORED,
 }
 _PART_FIELDS = {
     "file_id": _FILE,
@@ -48,16 +49,15 @@ _PART_FIELDS = {
 _GUARDED = {
     *_FIELDS,
     *LIMIT_FIELDS,
-    *("model", "n", "best_of", "stream", "stream_options", "store", "service_tier", "speed"),
+    *("model", "n", "best_of", "stream", "stream_options", "store", "max_tool_calls", "extra_body"),
+    *PRICED_FIELDS,
 }
 _PART_FIELD_NAMES = frozenset(_PART_FIELDS)
-# Tools that run a second model, at that model's price.
-_MODEL_TOOLS = ("advisor_", "image_generation", "openrouter:advisor", "openrouter:image_generation")
-_ORDINARY_TIERS = ("auto", "default", "standard", "standard_only", "on_demand", "flex")
 
 
 def check_isolation(request: Json, parts: list[Json], format_name: Format, price: Price) -> None:
     _check_spelling(request)
+    _check_extra_body(as_object(request.get("extra_body")))
     for field, reason in _FIELDS.items():
         if request.get(field):
             raise _refusal(field, reason)
@@ -70,17 +70,15 @@ def check_isolation(request: Json, parts: list[Json], format_name: Format, price
         _check_references(request)
     for part in (request, *parts):
         _check_part(part)
-    for field in ("service_tier", "speed"):
-        if (tier := request.get(field)) and tier not in (*_ORDINARY_TIERS, *price.service_tiers):
-            raise _refusal(field, _UNPRICED)
+    check_priced_fields(request, parts, price)
 
 
-def check_server_tools(request: Json) -> None:
-    """For a request that a provider may get as it is. A translation runs no server tool."""
-    for tool in objects_in(request.get("tools")):
-        kind = tool.get("type")
-        if isinstance(kind, str) and kind.startswith(_MODEL_TOOLS):
-            raise _refusal(kind[:60], "runs another model, which has no price here. Leave it out.", "tools")
+def _check_extra_body(extra: Json) -> None:
+    """Some providers merge it into the request, where it would override the fields that were checked."""
+    for prefix, fields in (("extra_body", extra), ("extra_body.google", as_object(extra.get("google")))):
+        for name in fields:
+            if (folded := name.casefold()) in _GUARDED or folded in ("messages", "input", "prompt"):
+                raise _refusal(f"{prefix}.{name}", _FIELDS.get(folded, "is not allowed. Leave it out."))
 
 
 def _check_spelling(request: Json) -> None:
@@ -97,7 +95,7 @@ def _check_references(request: Json) -> None:
         # An item with an id and nothing of its own is a reference too.
         bare = item.get("id") and not (item.get("type") or item.get("role"))
         if bare or item.get("type") == "item_reference":
-            raise _refusal("item_reference", f"{_STORED} Send the item itself instead.", param="input")
+            raise _refusal("item_reference", _ITEM, param="input")
 
 
 def _check_part(part: Json) -> None:

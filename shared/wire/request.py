@@ -15,7 +15,10 @@ NO_MODEL = "The request must specify a 'model' field"
 # Where the formats keep the parts of a prompt. Schemas and tool arguments are the caller's own data.
 _ROOTS = ("messages", "input", "system", "instructions", "tools", "container")
 _BRANCHES = frozenset(
-    {"content", "output", "source", "file", "image_url", "tools", "container", "environment", "skills"}
+    {
+        *("content", "output", "source", "file", "image_url", "container", "environment", "skills"),
+        *("tools", "tool", "definition", "tool_changes", "add", "replace", "input_image_mask"),
+    }
 )
 
 
@@ -37,7 +40,8 @@ def parse(body: bytes) -> Json:
         raise GatewayError("invalid_request", f"{NO_MODEL}, as a string. See GET /v1/models.", param="model")
     if not isinstance(request.get("stream"), bool | None):
         raise GatewayError("invalid_request", "'stream' must be true or false.", param="stream")
-    positive_integer(request, "n", at_most=MAX_CHOICES)
+    for field in ("n", "best_of"):
+        positive_integer(request, field, at_most=MAX_CHOICES)
     return request
 
 

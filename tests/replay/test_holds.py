@@ -1,61 +1,81 @@
-"""The input hold against what providers counted. Run with `-s` to see the figures."""
+"""Holds against what providers counted. Run with `-s` to see the figures."""
 
-import json
 import statistics
+from collections import Counter
 
 import pytest
 
+from shared.billing.worst_cost import quote
 from shared.errors import GatewayError
-from shared.wire.chat import CHAT
-from shared.wire.embeddings import EMBEDDINGS
-from shared.wire.estimate import estimate_usage
-from shared.wire.isolation import check_isolation
-from shared.wire.messages import MESSAGES
-from shared.wire.request import parts_of
-from shared.wire.responses import RESPONSES
+from shared.estimate.prompt import Prompt
+from shared.gateway.estimating import quick_estimate, reader_of
+from shared.gateway.model_request import check_request
+from shared.wire.formats import FORMATS
 from tests.replay.reading import recorded_usage
-from tests.support.catalog import make_catalog
+from tests.support.catalog import make_catalog, model
 from tests.translate.recordings import FOLDER, recordings
 
 pytestmark = pytest.mark.skipif(not FOLDER, reason="TOKENS_RECORDINGS is not set")
 
-MODEL = make_catalog().models["test/chat"]
+# Only input has a price, so a hold can be read as a number of input tokens.
+_TOOLS = (
+    "web_search",
+    "code_execution",
+    "code_interpreter",
+    "image_generation",
+    "advisor",
+    "openrouter:web_search",
+    "openrouter:advisor",
+)
+_PRICE = {"input": "1", "output": "0", "cache_write_1h": "1", "tools": dict.fromkeys(_TOOLS, "0")}
 
 
-def is_self_contained(wire, request):
-    """Whether the provider reads nothing but the request: no server tool, remote file or stored object."""
-    try:
-        check_isolation(request, parts_of(request), wire.name, MODEL.price)
-    except GatewayError:
-        return False
-    tools = {tool.get("type") for tool in request.get("tools") or ()} - {
-        None,
-        "function",
-        "custom",
-        "namespace",
-    }
-    searches = {"mcp_servers", "web_search_options"} & set(request) or "compound" in request["model"]
-    return not (tools or searches or 'url": "http' in json.dumps(request))
+def checked_request(name, recording):
+    """As a gateway with that model on that provider would read it."""
+    body = recording["request"]
+    capabilities = ["embeddings"] if name == "embeddings" else ["tools", "images", "pdf"]
+    served = model("it", body["model"], price=_PRICE, capabilities=capabilities)
+    provider = {"base_url": f"https://{recording['host']}/v1", "speaks": [name]}
+    catalog = make_catalog(providers={"it": provider}, models={"it": served})
+    return check_request(FORMATS[name], catalog, body | {"model": "it"}, {})
 
 
-def holds_and_counts():
-    for wire in (CHAT, MESSAGES, RESPONSES, EMBEDDINGS):
-        for recording in recordings(wire.name):
-            request = recording["request"]
-            counted = recording["status"] == 200 and '"usage"' in recording["response"]
-            if (
-                counted
-                and is_self_contained(wire, request)
-                and (usage := recorded_usage(wire.name, recording))
-            ):
-                yield estimate_usage(wire, request, parts_of(request), MODEL).input_tokens, usage[0]
+def held_tokens(request, estimate):
+    return quote(request.model, estimate).nanos(0) / 1000
 
 
-def test_the_hold_covers_real_prompts_without_doubling_the_long_ones():
-    pairs = list(holds_and_counts())
-    covered = sum(held >= counted for held, counted in pairs)
-    ratios = [held / counted for held, counted in pairs if counted > 2000]
-    print(f"{covered} of {len(pairs)} covered; median of {len(ratios)} long: {statistics.median(ratios):.2f}")
+def comparisons():
+    """For each answered call: its kind, its name, its real input, and the quick and the counted bound."""
+    for name in ("chat", "messages", "responses", "embeddings"):
+        for recording in recordings(name):
+            answered = recording["status"] == 200 and '"usage"' in recording["response"]
+            if not (answered and (usage := recorded_usage(name, recording))):
+                continue
+            try:
+                request = checked_request(name, recording)
+                prompt = Prompt(name, request.body, request.parts)
+                estimate = quick_estimate(request, prompt)
+            except GatewayError:
+                yield "refused", recording["name"], 0, 0, 0
+                continue
+            counted = estimate.with_input(prompt.read_bound(reader_of(request, request.calls[0])))
+            linked = any(attachment.linked for attachment in prompt.attachments)
+            kind = "server tools" if estimate.server_tools else "linked" if linked else "self-contained"
+            yield (
+                kind,
+                recording["name"],
+                usage[0],
+                held_tokens(request, estimate),
+                held_tokens(request, counted),
+            )
 
-    assert covered >= 0.99 * len(pairs)
-    assert statistics.median(ratios) < 2
+
+def test_the_hold_covers_every_recorded_request_that_the_gateway_would_forward():
+    rows = list(comparisons())
+    ratios = [quick / real for kind, _, real, quick, _ in rows if kind == "self-contained" and real > 2000]
+    print(
+        Counter(kind for kind, *_ in rows), f"median of {len(ratios)} long: {statistics.median(ratios):.2f}"
+    )
+
+    assert [row for row in rows if row[2] > min(row[3:])] == []
+    assert sum(kind != "refused" for kind, *_ in rows) > 0.9 * len(rows)

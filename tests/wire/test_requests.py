@@ -1,7 +1,5 @@
 import base64
 import json
-import random
-import string
 import struct
 
 import pytest
@@ -10,22 +8,16 @@ from shared.catalog.profiles import traits_of
 from shared.errors import GatewayError
 from shared.wire.chat import CHAT, COMPLETIONS
 from shared.wire.embeddings import EMBEDDINGS
-from shared.wire.estimate import estimate_usage, rough_count
 from shared.wire.format import LIMIT_FIELDS, RouteOptions
 from shared.wire.isolation import check_isolation
 from shared.wire.json import MAX_DEPTH, encode
 from shared.wire.messages import MESSAGES
-from shared.wire.request import MAX_VALUES, parse, parts_of
+from shared.wire.request import MAX_VALUES, parse
 from shared.wire.responses import RESPONSES
 from shared.wire.usage_meter import ExpectedUsage, UsageMeter
 from tests.support.catalog import make_catalog
 
 MODEL = make_catalog().models["test/chat"]
-
-
-def demand(wire=CHAT, content="Hi", **fields):
-    request = {"model": "alias", "messages": [{"role": "user", "content": content}], **fields}
-    return estimate_usage(wire, request, parts_of(request), MODEL)
 
 
 def nested(depth):
@@ -68,9 +60,8 @@ def test_a_guarded_field_in_another_case_is_refused(field):
 
 def test_two_limits_become_one_which_is_held_for_each_choice():
     request = {"max_tokens": 1, "max_completion_tokens": 9000, "n": 4}
-    held = demand(**request)
 
-    assert (held.output_limit, held.choices) == (9000, 4)
+    assert (CHAT.output_limit(request), CHAT.choices(request)) == (9000, 4)
     assert CHAT.fit(request, RouteOptions("m", 9000)) == {"model": "m", "n": 4, "max_completion_tokens": 9000}
 
 
@@ -85,16 +76,15 @@ def test_no_limit_under_another_name_gets_past_the_one_that_was_held(wire):
 
 
 def test_a_limit_under_another_formats_name_is_obeyed():
-    assert demand(max_output_tokens=7).output_limit == demand(RESPONSES, max_tokens=7).output_limit == 7
+    assert CHAT.output_limit({"max_output_tokens": 7}) == RESPONSES.output_limit({"max_tokens": 7}) == 7
     assert CHAT.fit({"max_output_tokens": 7}, RouteOptions("m", 7)) == {"model": "m", "max_tokens": 7}
 
 
 def test_a_completions_hold_covers_each_prompt_and_each_discarded_choice():
-    held = demand(COMPLETIONS, prompt=["a", "b", "c"], n=2, best_of=5)
-
-    assert (held.output_limit, held.choices) == (16, 15)
-    assert demand(COMPLETIONS, prompt=[1, 2, 3]).choices == 1
-    assert demand(CHAT, best_of=5).choices == 5
+    assert COMPLETIONS.default_limit() == 16
+    assert COMPLETIONS.choices({"prompt": ["a", "b", "c"], "n": 2, "best_of": 4}) == 12
+    assert COMPLETIONS.choices({"prompt": [1, 2, 3]}) == 1
+    assert CHAT.choices({"best_of": 4}) == 4
 
 
 def test_reasoning_models_are_known_by_their_ids():
@@ -133,55 +123,6 @@ def test_a_responses_request_needs_nothing_that_is_stored():
         "include": ["reasoning.encrypted_content"],
         "input": [{"type": "function_call", "call_id": "c"}, sealed],
     }
-
-
-def test_the_hold_covers_bengali_at_a_token_for_each_byte():
-    text = "আমি বাংলায় গান গাই" * 500
-
-    assert demand(content=text).input_tokens >= len(text.replace(" ", "").encode())
-
-
-@pytest.mark.parametrize("alphabet", [string.ascii_lowercase, "acgt", "acdefghiklmnpqrstvwy"])
-def test_the_hold_covers_letters_that_make_no_words(alphabet):
-    """OpenAI's tokenizers take up to 0.54 tokens for each."""
-    text = "".join(random.Random(0).choices(alphabet, k=100_000))
-
-    assert demand(content=text).input_tokens >= 0.54 * len(text)
-
-
-@pytest.mark.parametrize(
-    "image",
-    [
-        lambda data: {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{data}"}},
-        lambda data: {"type": "input_image", "image_url": f"data:image/png;base64,{data}"},
-        lambda data: {"type": "tool_result", "content": [{"type": "image", "source": {"data": data}}]},
-    ],
-)
-def test_an_image_is_not_priced_as_text(image):
-    part = image("Ab3/" * 10**6)
-
-    assert 1600 < demand(content=[part]).input_tokens < 13_000
-    assert part == image("Ab3/" * 10**6)
-
-
-def test_a_text_document_is_priced_as_text():
-    document = {"type": "document", "source": {"type": "text", "data": "word " * 10**6}}
-
-    assert demand(MESSAGES, [document], max_tokens=1).input_tokens > 10**6
-
-
-def test_searches_and_hour_long_caching_are_held_only_where_asked_for():
-    cached = [{"type": "text", "text": "Hi", "cache_control": {"type": "ephemeral", "ttl": "1h"}}]
-    asked = demand(MESSAGES, cached, max_tokens=1, tools=[{"type": "web_search_20250305", "max_uses": 2}])
-
-    assert (asked.searches, asked.caches_for_an_hour) == (2, True)
-    assert (demand().searches, demand().caches_for_an_hour) == (0, False)
-
-
-def test_a_rough_count_is_about_four_characters_a_token():
-    request = {"model": "m", "messages": [{"role": "user", "content": "word" * 1000}]}
-
-    assert 1000 < rough_count(request, parts_of(request)) < 1020
 
 
 @pytest.mark.parametrize("sent", ["float", "base64"])

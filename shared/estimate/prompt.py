@@ -1,0 +1,171 @@
+"""Upper bounds on a prompt's tokens: a quick one, and a closer one that reads the prompt properly."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+from shared.catalog.schema import Format
+from shared.estimate.attachments import Attachment, attachments_in
+from shared.estimate.images import image_rule
+from shared.estimate.text import most_tokens, tokens_in_json
+from shared.estimate.tokenizers import CountTokens, encoding_of, tokenizer
+from shared.wire.json import Json, encode
+from shared.wire.tools import declared_tools, is_built_in
+from shared.wire.usage_meter import CHARACTERS_PER_TOKEN
+
+# Providers wrap a prompt in a template, and explain tools to the model in words of their own.
+_TEMPLATE_TOKENS = 80
+_OWN_SYSTEM_PROMPT_TOKENS = 1500
+_WITH_OWN_SYSTEM_PROMPT = re.compile("grok|stral", re.IGNORECASE)  # xAI's models, and Mistral's templates
+_TOOL_USE_TOKENS = 600
+_BUILT_IN_TOOL_TOKENS = 5000
+_SCHEMA_FIELDS = ("tools", "functions", "response_format", "output_config", "output_format", "text")
+
+_FILE_WRAPPER_TOKENS = 200
+_LIKELY_ATTACHMENT_TOKENS = 1500
+_LIKELY_FILE_CHARACTERS_PER_TOKEN = 40
+_LIKELY_SEALED_CHARACTERS_PER_TOKEN = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Reader:
+    """A model at one provider, as far as it bears on a prompt's size."""
+
+    model_id: str
+    context_window: int
+    opens_any_link: bool = False  # the provider reads an image's link even if it leads to a PDF
+
+
+class Prompt:
+    def __init__(self, format_name: Format, request: Json, parts: list[Json]) -> None:
+        self._request = request
+        self._parts = parts
+        self.tools = declared_tools(request, parts)
+        self.attachments = list(attachments_in(parts))
+        with self._without_attachments():
+            self.text = encode(request)  # JSON's syntax is longer than what a template adds to each turn
+        # These formats have no template, and each of a request's prompts has the context window to itself.
+        self._is_batch = format_name in ("completions", "embeddings")
+
+    @cached_property
+    def likely_tokens(self) -> int:
+        """A middling estimate, for a provider that reports no usage and for a caller who asks for a count."""
+        sealed = sum(len(data) for data in map(_sealed_data, self._parts) if isinstance(data, str))
+        text = (self._characters - sealed) // CHARACTERS_PER_TOKEN
+        return text + sealed // _LIKELY_SEALED_CHARACTERS_PER_TOKEN + self.likely_attached_tokens
+
+    @property
+    def likely_attached_tokens(self) -> int:
+        files = sum(len(it.value) for it in self.attachments if not it.is_image)
+        return len(self.attachments) * _LIKELY_ATTACHMENT_TOKENS + files // _LIKELY_FILE_CHARACTERS_PER_TOKEN
+
+    def quick_bound(self, reader: Reader) -> int:
+        attached = sum(_unread_tokens(attachment, reader) for attachment in self.attachments)
+        return self._within_context(self._text_bound + self._added_tokens(reader) + attached, reader)
+
+    def linked_tokens(self, reader: Reader) -> int:
+        """No count can lower this part, since what a link leads to can change after it is counted."""
+        linked = sum(_unread_tokens(it, reader) for it in self.attachments if it.linked)
+        return min(linked, reader.context_window)
+
+    def uncounted_tokens(self, reader: Reader) -> int:
+        """What to add to a provider's own count."""
+        return self.linked_tokens(reader) + self._built_in_tool_tokens
+
+    def can_be_read(self, reader: Reader) -> bool:
+        """Whether `read_bound` can do better than `quick_bound`."""
+        return encoding_of(reader.model_id) is not None or not all(it.linked for it in self.attachments)
+
+    def read_bound(self, reader: Reader) -> int:
+        """Uses the model's tokenizer if it ships, each image's size and each PDF's pages. Blocks."""
+        count: CountTokens = _count_bytes
+        text = self._text_bound
+        if encoding := encoding_of(reader.model_id):
+            count = tokenizer(encoding)
+            with self._without_attachments():
+                text = tokens_in_json(self._request, count)
+        attached = sum(
+            _read_tokens(it, reader, count) for it in self.attachments if it.linked or not it.is_pdf
+        )
+        if self._pdfs:
+            page_tokens = image_rule(reader.model_id).page_tokens
+            pages = self._pages
+            attached += sum(page_tokens + count(page) for page in pages) if pages else reader.context_window
+        return self._within_context(text + self._added_tokens(reader) + attached, reader)
+
+    @cached_property
+    def _built_in_tool_tokens(self) -> int:
+        return sum(map(is_built_in, self.tools)) * _BUILT_IN_TOOL_TOKENS
+
+    @cached_property
+    def _characters(self) -> int:
+        return len(self.text) if self.text.isascii() else len(self.text.decode())
+
+    @cached_property
+    def _text_bound(self) -> int:
+        """A template may write schemas out again, with a line for each value and non-ASCII text escaped."""
+        schemas = encode([self._request.get(field) for field in _SCHEMA_FIELDS if field in self._request])
+        escapes = 0 if schemas.isascii() else 5 * (len(schemas) - len(schemas.decode()))
+        return most_tokens(self.text) + 2 * schemas.count(b",") + escapes
+
+    @cached_property
+    def _pdfs(self) -> list[Attachment]:
+        return [it for it in self.attachments if it.is_pdf and not it.linked]
+
+    @cached_property
+    def _pages(self) -> list[str] | None:
+        from shared.estimate.pdfs import read_pages
+
+        return read_pages([pdf.content() or b"" for pdf in self._pdfs])
+
+    def _added_tokens(self, reader: Reader) -> int:
+        if self._is_batch:
+            return 0
+        template = (
+            _OWN_SYSTEM_PROMPT_TOKENS if _WITH_OWN_SYSTEM_PROMPT.search(reader.model_id) else _TEMPLATE_TOKENS
+        )
+        explained = self.tools or any(map(self._request.get, _SCHEMA_FIELDS))
+        return template + (_TOOL_USE_TOKENS if explained else 0) + self._built_in_tool_tokens
+
+    def _within_context(self, tokens: int, reader: Reader) -> int:
+        """A provider refuses a longer prompt, unless the catalog understates the window."""
+        if tokens <= reader.context_window or self._is_batch:
+            return tokens
+        return min(tokens, max(reader.context_window, self._characters))
+
+    @contextmanager
+    def _without_attachments(self) -> Iterator[None]:
+        """Lifts their data out and puts it back, which costs far less than copying the request."""
+        for attachment in self.attachments:
+            attachment.holder[attachment.field] = ""
+        try:
+            yield
+        finally:
+            for attachment in self.attachments:
+                attachment.holder[attachment.field] = attachment.value
+
+
+def _unread_tokens(attachment: Attachment, reader: Reader) -> int:
+    """A small file can unpack to many pages, so any file may fill the context window."""
+    is_image = attachment.is_image and not (attachment.linked and reader.opens_any_link)
+    return image_rule(reader.model_id).max_tokens if is_image else reader.context_window
+
+
+def _read_tokens(attachment: Attachment, reader: Reader, count: CountTokens) -> int:
+    content = attachment.content()
+    if content is not None and attachment.is_image:
+        return image_rule(reader.model_id).tokens(content)
+    if content is not None and attachment.media_type in ("text/plain", "text/markdown", "application/json"):
+        return count(content.decode(errors="replace")) + _FILE_WRAPPER_TOKENS
+    return _unread_tokens(attachment, reader)
+
+
+def _count_bytes(text: str) -> int:
+    return most_tokens(text.encode())
+
+
+def _sealed_data(part: Json) -> object:
+    """Reasoning or search results that the provider encrypted."""
+    return part.get("encrypted_content") or part.get("signature")

@@ -1,0 +1,65 @@
+"""What a provider's own tools can add to a request: fees, results, and more readings of the prompt."""
+
+from shared.billing.pricing import ServerTool
+from shared.catalog.schema import Format
+from shared.catalog.tool_names import WEB_SEARCH
+from shared.errors import GatewayError
+from shared.wire.json import Json, as_object, objects_in
+from shared.wire.request import positive_integer
+from shared.wire.tools import DEFAULT_TOOL_USES, LOOKUP_TOOLS, TAKING_MAX_USES, name_of, runs_at_provider
+
+# No provider takes a bound on the size of a search's results. This is twice the largest in recorded traffic.
+SEARCH_RESULT_TOKENS = 25_000
+MAX_TOOL_USES = 100
+_MAX_SERVER_TOOLS = 32
+# The caller can choose what these return, so one use may fill the context window. That includes a fetch:
+# `max_content_tokens` does not apply to a PDF.
+_UNLIMITED_RESULTS = {
+    *("web_fetch", "openrouter:web_fetch", "url_context", "mcp", "mcp_toolset", "video_read"),
+    *("code_execution", "code_interpreter", "shell"),
+}
+
+ONE_SEARCH = ServerTool((WEB_SEARCH,), SEARCH_RESULT_TOKENS, uses=1)
+COMPACTION = ServerTool((), result_tokens=0, uses=1)  # no tool, but it reads the prompt once more
+
+
+def server_tools(format_name: Format, request: Json, declared: list[Json]) -> tuple[ServerTool, ...]:
+    """For a request that a provider gets in the caller's own format."""
+    tools = [
+        *filter(runs_at_provider, declared),
+        *({"type": "mcp"} for _ in objects_in(request.get("mcp_servers"))),
+    ]
+    if len(tools) > _MAX_SERVER_TOOLS:
+        message = f"A request may have {_MAX_SERVER_TOOLS} tools that the provider runs, at most."
+        raise GatewayError("invalid_request", message, param="tools")
+    if tools and format_name == "responses":
+        return (_bounded(tools, request, "max_tool_calls"),)
+    bounded = [tool for tool in tools if format_name == "messages" and name_of(tool) in TAKING_MAX_USES]
+    found = [_bounded([tool], tool, "max_uses") for tool in bounded]
+    if others := [tool for tool in tools if tool not in bounded]:
+        found.append(ServerTool(_names(others), _result_tokens(others), DEFAULT_TOOL_USES))
+    return tuple(found)
+
+
+def compacts(request: Json) -> bool:
+    """Whether the provider may summarise the conversation first, which is a second run of the model."""
+    setting = request.get("context_management")
+    edits = objects_in(as_object(setting).get("edits", setting))
+    return any(str(edit.get("type")).startswith("compact") for edit in edits)
+
+
+def _bounded(tools: list[Json], holder: Json, field: str) -> ServerTool:
+    asked = None if holder.get(field) == 0 else positive_integer(holder, field)
+    uses = min(asked or DEFAULT_TOOL_USES, MAX_TOOL_USES)
+    return ServerTool(_names(tools), _result_tokens(tools), uses, bound="asked" if asked else "added")
+
+
+def _names(tools: list[Json]) -> tuple[str, ...]:
+    return tuple(map(name_of, tools))
+
+
+def _result_tokens(tools: list[Json]) -> int | None:
+    names = set(_names(tools))
+    if names & _UNLIMITED_RESULTS:
+        return None
+    return 0 if names <= LOOKUP_TOOLS else SEARCH_RESULT_TOKENS

@@ -1,0 +1,55 @@
+"""OpenAI's tokenizers, which ship with the gateway and are loaded on first use."""
+
+import gzip
+import re
+from base64 import b64decode
+from collections.abc import Callable
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from threading import Lock
+
+CountTokens = Callable[[str], int]
+
+VOCABULARIES = Path(__file__).with_name("vocabularies")
+
+# OpenAI has not published the tokenizer of GPT-6, so its provider's counter is used instead.
+_ENCODINGS = {
+    "o200k_base": re.compile(r"(^|[/.:])((chat)?gpt-(4o|4\.[15]|5(?!\d)|oss)|o[134]($|[-:]))"),
+    "cl100k_base": re.compile(r"(^|[/.:])(gpt-(4($|-)|3\.?5)|text-embedding-(3|ada-002))"),
+}
+# Merges apply in the order of their rank, so leaving out the rarer ones can only raise a count.
+# It halves the memory and the time that o200k_base takes to load.
+_MAX_RANKS = 100_256
+_SLICE_CHARACTERS = 8192
+_TOKENS_PER_CUT = 4  # a cut can split a word, and change how the pieces beside it merge
+_loading = Lock()
+
+
+def encoding_of(model_id: str) -> str | None:
+    """The name of the model's encoding, if it is one that ships."""
+    return next((name for name, ids in _ENCODINGS.items() if ids.search(model_id.lower())), None)
+
+
+def tokenizer(encoding: str) -> CountTokens:
+    """Counts a text's tokens, never too low. Blocks while the encoding loads."""
+    with _loading:
+        return _load(encoding)
+
+
+@cache
+def _load(name: str) -> CountTokens:
+    from tiktoken import Encoding
+
+    with gzip.open(VOCABULARIES / f"{name}.tiktoken.gz") as lines:
+        ranks = {b64decode(line.split()[0]): rank for rank, line in enumerate(islice(lines, _MAX_RANKS))}
+    pattern = (VOCABULARIES / f"{name}.pattern").read_text(encoding="utf-8").strip()
+    encode = Encoding(name, pat_str=pattern, mergeable_ranks=ranks, special_tokens={}).encode_ordinary
+    ranks.clear()  # the native encoder has its own copy
+
+    def count(text: str) -> int:
+        starts = range(0, len(text), _SLICE_CHARACTERS)
+        cuts = len(starts[1:])
+        return sum(len(encode(text[at : at + _SLICE_CHARACTERS])) for at in starts) + cuts * _TOKENS_PER_CUT
+
+    return count

@@ -1,0 +1,98 @@
+"""A quick estimate that covers a request on every route that it may take. No I/O."""
+
+from shared.billing.pricing import Estimate, ServerTool
+from shared.catalog.route_traits import family_id
+from shared.catalog.tool_names import WEB_SEARCH
+from shared.estimate.prompt import Prompt, Reader
+from shared.estimate.server_tools import COMPACTION, ONE_SEARCH, compacts, server_tools
+from shared.estimate.text import generous_tokens
+from shared.gateway.model_request import ModelRequest
+from shared.gateway.provider_counts import counting_call
+from shared.gateway.route_calls import RouteCall
+from shared.wire.json import encode
+from shared.wire.priced_fields import long_cache_field, unpriced
+from shared.wire.tools import check_tools
+from shared.wire.usage import tiers_in
+
+_OPENING_ANY_LINK = ("gemini", "openrouter")
+
+
+def quick_estimate(request: ModelRequest, prompt: Prompt) -> Estimate:
+    """Refuses a request for a tool or a cache life that the model does not price."""
+    body, model = request.body, request.model
+    readers = [reader_of(request, call) for call in request.calls]
+    input_tokens = max(map(prompt.quick_bound, readers))
+    least = max(map(prompt.linked_tokens, readers))
+    countable = any(map(prompt.can_be_read, readers)) or any(map(counting_call, request.calls))
+    output_limit = _output_limit(request)
+    may_crowd_context = output_limit is None and input_tokens + model.max_output_tokens > model.context_window
+    return Estimate(
+        input_tokens,
+        min(input_tokens, prompt.likely_tokens),
+        output_limit,
+        choices=request.api_format.choices(body) + compacts(body),
+        caches_for_an_hour=_caches_for_long(request),
+        server_tools=_server_tools(request, prompt),
+        service_tiers=tiers_in(body),
+        unlimited_output_tokens=_unlimited_output_tokens(request),
+        context_tokens=generous_tokens(prompt.text) + prompt.likely_attached_tokens
+        if may_crowd_context
+        else None,
+        least_input_tokens=least if countable and least < input_tokens else None,
+    )
+
+
+def reader_of(request: ModelRequest, call: RouteCall) -> Reader:
+    return Reader(
+        family_id(request.alias, request.model, call.route, call.provider) or call.route.model,
+        request.model.context_window,
+        opens_any_link=call.provider.profile_name in _OPENING_ANY_LINK,
+    )
+
+
+def _output_limit(request: ModelRequest) -> int | None:
+    api_format = request.api_format
+    if not api_format.limit_fields:
+        return 0
+    asked = api_format.output_limit(request.body)
+    if asked is None:
+        return api_format.default_limit()
+    return max(asked, *(call.least_output_limit for call in request.calls))
+
+
+def _unlimited_output_tokens(request: ModelRequest) -> int:
+    """Output that no limit covers: a compaction, some providers' reasoning, and a rejected prediction."""
+    model = request.model
+    if not request.api_format.limit_fields:
+        return model.max_output_tokens
+    reasons_past_limit = "reasoning" in model.capabilities and any(
+        call.api_format.name == "chat" and not call.traits.limit_covers_reasoning for call in request.calls
+    )
+    prediction = request.body.get("prediction")
+    return (model.max_output_tokens if reasons_past_limit else 0) + (
+        len(encode(prediction)) if prediction else 0
+    )
+
+
+def _server_tools(request: ModelRequest, prompt: Prompt) -> tuple[ServerTool, ...]:
+    body, price = request.body, request.model.price
+    tools: tuple[ServerTool, ...] = ()
+    searches = any(call.traits.always_searches for call in request.calls)
+    if any(call.native for call in request.calls):  # a translation runs no tool at the provider
+        check_tools(prompt.tools, price)
+        tools = server_tools(request.api_format.name, body, prompt.tools)
+        if body.get("web_search_options") is not None:
+            if price.tool_fee(WEB_SEARCH) is None:
+                raise unpriced("web_search_options")
+            searches = True
+    return (*tools, *[ONE_SEARCH] * searches, *[COMPACTION] * compacts(body))
+
+
+def _caches_for_long(request: ModelRequest) -> bool:
+    field = long_cache_field(request.body, request.parts)
+    reaches_provider = any(call.native or call.api_format.name == "messages" for call in request.calls)
+    if field is None or not reaches_provider:
+        return False
+    if request.model.price.cache_write_1h is None:
+        raise unpriced(field)
+    return True
