@@ -1,26 +1,32 @@
 """Unpacks a request's body."""
 
+import sys
 import zlib
 from functools import partial
 
 from shared.errors import GatewayError
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 _GZIP = partial(zlib.decompressobj, wbits=16 + zlib.MAX_WBITS)
-_DECOMPRESSORS = {"gzip": _GZIP, "x-gzip": _GZIP}
+_DECOMPRESSORS = {"gzip": _GZIP, "x-gzip": _GZIP, "zstd": zstd.ZstdDecompressor}
 _MAX_FRAMES = 100  # both formats allow several in a row, and millions of empty ones would take seconds
 
 
 def unpack(body: bytes, encoding: str, max_bytes: int) -> bytes:
     """Returns at most `max_bytes`, and never unpacks the rest."""
     if encoding not in _DECOMPRESSORS:
-        message = f"A body with 'Content-Encoding: {encoding[:40]}' cannot be read. Use gzip or none."
+        message = f"A body with 'Content-Encoding: {encoding[:40]}' cannot be read. Use gzip, zstd or none."
         raise GatewayError("invalid_request", message)
     unpacked = b""
     for _ in range(_MAX_FRAMES):
         frame = _DECOMPRESSORS[encoding]()
         try:
             unpacked += frame.decompress(body, max_bytes - len(unpacked))
-        except zlib.error:
+        except (zlib.error, zstd.ZstdError):
             raise _unreadable(f"is not valid {encoding}") from None
         if len(unpacked) == max_bytes:
             return unpacked

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from shared.catalog.parse import parse_catalog
+from shared.gateway.compression import zstd
 from tests.support.answers import REPLY_USD, accepted, refusal
 from tests.support.provider import Raw
 from tests.support.stack import HELLO
@@ -17,7 +18,7 @@ PREFLIGHT = {
     "access-control-request-headers": "authorization, x-stainless-lang",
 }
 BODY = json.dumps({"model": "test/chat", "messages": HELLO}).encode()
-PACKERS = {"gzip": gzip.compress}
+PACKERS = {"gzip": gzip.compress, "zstd": zstd.compress}
 
 
 def cors(response):
