@@ -29,12 +29,18 @@ define unpack
 	tar -cf - --exclude=__pycache__ --exclude='.*' functions shared | tar -xf - -C "$(ARTIFACTS_DIR)"
 endef
 
+# pip judges a requirement's marker by the Python that runs pip, not by --python-version. So sed judges it.
+BEFORE_3_14 = ; python_full_version < .3\.14.
+MARKERS_3.13 = s/ $(BEFORE_3_14)//
+MARKERS_3.15 = /$(BEFORE_3_14)/d
+
 # Arguments: the version of Python, and a command to run on the libraries in $work before they are archived.
 # The archive appears by one rename, so `sam build --parallel` never reads half of it.
 define fetch
-	set -e; mkdir -p build; work=$$(mktemp -d build/libraries.XXXXXX); trap 'rm -rf $$work $$work.tar' EXIT; \
+	set -e; mkdir -p build; work=$$(mktemp -d build/libraries.XXXXXX); trap 'rm -rf $$work $$work.*' EXIT; \
+	sed '$(MARKERS_$(1))' $< > $$work.txt; \
 	$(PIP) install --quiet --no-user --no-deps --no-compile --only-binary :all: --target $$work \
-		--python-version $(1) $(PLATFORMS:%=--platform %_$(MACHINE)) --requirement $<; \
+		--python-version $(1) $(PLATFORMS:%=--platform %_$(MACHINE)) --requirement $$work.txt; \
 	rm -rf $$work/bin $$work/boto3/data $$work/boto3/examples; \
 	find $$work/botocore/data -mindepth 1 -maxdepth 1 -type d $(AWS_SERVICES:%=! -name %) -exec rm -r {} +; \
 	$(2); \

@@ -2,6 +2,7 @@
 
 import sys
 import zlib
+from collections.abc import Callable
 from functools import partial
 
 from shared.errors import GatewayError
@@ -12,7 +13,11 @@ else:
     from backports import zstd
 
 _GZIP = partial(zlib.decompressobj, wbits=16 + zlib.MAX_WBITS)
-_DECOMPRESSORS = {"gzip": _GZIP, "x-gzip": _GZIP, "zstd": zstd.ZstdDecompressor}
+_DECOMPRESSORS: dict[str, Callable[[], "zlib._Decompress | zstd.ZstdDecompressor"]] = {
+    "gzip": _GZIP,
+    "x-gzip": _GZIP,
+    "zstd": zstd.ZstdDecompressor,
+}
 _MAX_FRAMES = 100  # both formats allow several in a row, and millions of empty ones would take seconds
 
 

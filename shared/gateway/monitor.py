@@ -1,4 +1,4 @@
-"""One log line for each request, which also carries its metrics. No prompt, answer or secret is in reach."""
+"""Logs one line for each request, with its metrics. It never logs a prompt, an answer or a secret."""
 
 import os
 import traceback
@@ -20,7 +20,7 @@ class Monitor:
     def __init__(self) -> None:
         self._service = os.environ.get("POWERTOOLS_SERVICE_NAME", "tokens-gateway")
         self._logger = Logger(service=self._service, location=None)
-        # Metrics, and so alarms, ride on these lines. No setting may silence them.
+        # Metrics and alarms are made from these lines, so no log level may turn them off.
         self._logger.setLevel("INFO")
 
     def request(self, context: RequestContext) -> None:
@@ -64,11 +64,11 @@ class Monitor:
         self._logger.warning("expired holds cleared", extra=self._metrics(AbandonedHolds=count))
 
     def store_failed(self, request_id: str, cause: Exception) -> None:
-        """The store is sent no caller's text, so its own words are safe to keep."""
+        """The store never gets a caller's text, so its error message is safe to log."""
         self._logger.warning("store call failed", extra={"request_id": request_id, "cause": repr(cause)})
 
     def fault(self, request_id: str, fault: Exception) -> GatewayError:
-        """Logs where a bug struck, but not its message, which may quote what it choked on."""
+        """Logs where a bug occurred. Its message is left out, because it may quote the request."""
         frames = [
             f"{frame.f_code.co_filename}:{line} in {frame.f_code.co_name}"
             for frame, line in traceback.walk_tb(fault.__traceback__)

@@ -22,12 +22,12 @@ class Timing:
     """Each can be set as `TOKENS_` and its name in capitals."""
 
     connect_s: float = 5
-    silence_s: float = 600  # of a provider, before its answer or within it
+    silence_s: float = 600  # how long a provider may send nothing, before or during its answer
     first_byte_s: float = 240  # API Gateway and Claude Code both give up after 300 s of silence
     ping_s: float = 15
     deadline_s: float = 870
     deadline_margin_s: float = 10
-    rest_s: float = 30
+    rest_s: float = 30  # how long a route that failed cools down
     settle_retry_s: float = 20
 
     @classmethod
@@ -36,13 +36,13 @@ class Timing:
         return cls(**{field: float(settings[name]) for field, name in names.items() if name in settings})
 
     def deadline(self, scope: Scope, spent_s: float = 0) -> Deadline:
-        """The answer stops early enough to be settled, and the settling early enough to be logged."""
+        """The answer must end in time to be settled. Settling must end in time to log its failure."""
         left_s = self.deadline_s - spent_s
         if context := scope.get("aws.context"):
             left_s = min(left_s, context.get_remaining_time_in_millis() / 1000)
         margin_s = min(self.deadline_margin_s, left_s / 4)
         final = asyncio.get_running_loop().time() + left_s
-        # Only Lambda enforces the deadline. Elsewhere a slow settlement may use the hold's grace.
+        # Only Lambda enforces the deadline. Elsewhere, settling may go on until the hold expires.
         return Deadline(
             final - margin_s, final - margin_s / 5 if context else final + self.settle_retry_s, final
         )

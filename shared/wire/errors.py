@@ -19,7 +19,7 @@ _ANTHROPIC_TYPES = {
 }
 _OPENAI_TYPES = _ANTHROPIC_TYPES | {402: "insufficient_quota", 413: "invalid_request_error", 529: "api_error"}
 
-# These last hours or days, and Anthropic's SDKs would sleep through all of `Retry-After`.
+# These last hours or days. Unless told not to retry, Anthropic's SDKs would sleep for that long.
 _LONG_WAITS = ("window_exhausted", "model_limit_reached")
 
 

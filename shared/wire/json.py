@@ -23,7 +23,7 @@ def objects_in(value: object) -> list[Json]:
 
 
 def nests_too_deep(value: object) -> bool:
-    # The collector lists what containers hold without a Python loop, which an agent's long turn would feel.
+    # The garbage collector lists the contents of containers much faster than a Python loop could.
     level = [value]
     for _ in range(MAX_DEPTH + 1):
         level = level and gc.get_referents(*level)

@@ -4,7 +4,7 @@ from codecs import BOM_UTF8
 
 MAX_EVENT_BYTES = 16 * 2**20
 
-Event = tuple[bytes, bytes]  # its name, empty where it has none, and its data
+Event = tuple[bytes, bytes]  # its name, which may be empty, and its data
 
 
 class EventTooLarge(Exception):
@@ -12,7 +12,7 @@ class EventTooLarge(Exception):
 
 
 class EventSplitter:
-    """Lines end only at CR or LF, so the text is never decoded: U+2028 is data like any other."""
+    """Works on bytes, because lines end only at CR or LF. Splitting text would also end them at U+2028."""
 
     def __init__(self) -> None:
         self._pending = bytearray()
@@ -22,16 +22,17 @@ class EventSplitter:
         """The events that this chunk completes."""
         if self._after_cr or b"\r" in chunk:
             chunk = self._with_line_feeds(chunk)
-        pending = self._pending
-        searched = max(0, len(pending) - 1)
-        pending += chunk
-        end = pending.rfind(b"\n\n", searched)
-        if end < 0:
-            if len(pending) > MAX_EVENT_BYTES:
-                raise EventTooLarge
-            return []
-        blocks = bytes(pending[:end]).split(b"\n\n")
-        del pending[: end + 2]
+        if pending := self._pending:
+            searched = len(pending) - 1
+            pending += chunk
+            if pending.find(b"\n\n", searched) < 0:
+                if len(pending) > MAX_EVENT_BYTES:
+                    raise EventTooLarge
+                return []
+            chunk = bytes(pending)
+            pending.clear()
+        blocks = chunk.split(b"\n\n")
+        pending += blocks.pop()
         return [event for event in map(_parse, blocks) if event[1] or event[0] == b"error"]
 
     def _with_line_feeds(self, chunk: bytes) -> bytes:
@@ -64,5 +65,5 @@ def _parse(block: bytes) -> Event:
             data.append(value.removeprefix(b" "))
         elif field == b"event":
             name = value.removeprefix(b" ")
-    # To JSON a space is as good as a line break, and it keeps the data on one line.
+    # JSON treats a space like a line break, so the data can be sent on as one line.
     return name, b" ".join(data)
