@@ -489,13 +489,10 @@ Resources:
                 - Pattern: >-
                     {"eventName": ["INSERT"],
                     "dynamodb": {"Keys": {"pk": {"S": [{"prefix": "LEDGER#"}]}, "sk": {"S": [{"prefix": "req_"}]}}}}
-                # A cap refuses before all of it is spent, so its last alert comes from a refusal.
-                - !If
-                  - SendsMail
-                  - Pattern: >-
-                      {"eventName": ["INSERT", "MODIFY"],
-                      "dynamodb": {"Keys": {"pk": {"S": [{"prefix": "LEDGER#"}]}, "sk": {"S": [{"prefix": "refusal#"}]}}}}
-                  - !Ref AWS::NoValue
+                # Refusals are counted too. They share a fixed number of items, so a new one may be a MODIFY.
+                - Pattern: >-
+                    {"eventName": ["INSERT", "MODIFY"],
+                    "dynamodb": {"Keys": {"pk": {"S": [{"prefix": "LEDGER#"}]}, "sk": {"S": [{"prefix": "refusal#"}]}}}}
 
   TotalsRole:
     Type: AWS::IAM::Role

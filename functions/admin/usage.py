@@ -1,18 +1,22 @@
 """Reports on usage, revenue and margin."""
 
 import time
-from datetime import UTC, date, datetime
+from datetime import date
 from typing import Annotated, Self
 
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from functions.admin.access import NamedAccount, Operator, read_account
-from functions.admin.shapes import After, Page
+from functions.admin.shapes import After, Page, usd_or_none
+from shared.billing.daily_totals import day_of
 from shared.billing.money import usd_text
+from shared.operations.margins import Margin
 from shared.operations.reports import Dimension, Labels, Question, Report, usage_report
 from shared.operations.requests import Span, recount
+from shared.operations.route_health import RouteHealth, route_health
 from shared.operations.typed import parse_period, parse_time
+from shared.store.route_stats import KEPT_HOURS
 
 router = APIRouter(tags=["reports"])
 
@@ -20,18 +24,27 @@ _PAGE_S = 5
 
 
 class UsageRow(BaseModel):
-    group: Labels = Field(description="A label for each of `by`. The wallet is the plan with an empty name.")
-    names: dict[str, str] = Field(description="`account_name` and `key_name`, where those are among `by`.")
+    group: Labels = Field(
+        description="A label for each of `by`. The wallet is the plan with an empty name, "
+        "and a primary owner is the "
+        "member with the account's id."
+    )
+    names: dict[str, str] = Field(description="`account_name`, `member_name` and `key_name`, as in `by`.")
     requests: int
     failed: int
+    refused: int = Field(description="Not admitted, and so not among `requests`.")
     input_tokens: int = Field(description="Whole prompts, cached or not.")
     cached_tokens: int
     output_tokens: int
-    revenue_usd: str = Field(description="The charges, at catalog prices.")
+    revenue_usd: str = Field(description="The charges, at each account's prices.")
     plan_paid_usd: str = Field(description="The part of the revenue that plans covered, not wallets.")
     uncosted_usd: str = Field(description="The part of the revenue on routes with no `cost`.")
     provider_cost_usd: str | None = Field(description="Null where none of the routes has a `cost`.")
-    margin_usd: str | None = Field(description="Revenue less cost, over the routes that have a `cost`.")
+    free_failures_usd: str = Field(description="The part of the cost for which no caller was charged.")
+    unpaid_debt_usd: str = Field(description="The part of the revenue that wallets in debt still owe.")
+    margin_usd: str | None = Field(
+        description="Revenue less cost and unpaid debt, over the routes that have a `cost`."
+    )
     plan_sales_usd: str | None = Field(
         description="Plans granted, at their `price`. Only by account, plan and day."
     )
@@ -42,25 +55,27 @@ class UsageRow(BaseModel):
     @classmethod
     def of(cls, question: Question, labels: tuple[str, ...], report: Report) -> Self:
         group, sums = dict(zip(question.by, labels, strict=True)), report.rows[labels]
-        costed, cost = sums["charge_nanos"] - sums["uncosted_nanos"], sums["provider_cost_nanos"]
-        known, sales = costed or cost or not sums["uncosted_nanos"], question.counts_sales
+        margin, sales = Margin.of(sums), question.counts_sales
         return cls(
             group=group,
             names={
-                f"{kind}_name": report.names.get(group[kind], "")
+                f"{kind}_name": report.names.get((kind, group[kind]), "")
                 for kind in group
-                if kind in ("account", "key")
+                if kind in ("account", "member", "key")
             },
             requests=sums["requests"],
             failed=sums["failed"],
+            refused=sums["refused"],
             input_tokens=sums["input_tokens"],
             cached_tokens=sums["cached_tokens"],
             output_tokens=sums["output_tokens"],
-            revenue_usd=usd_text(sums["charge_nanos"]),
+            revenue_usd=usd_text(margin.revenue),
             plan_paid_usd=usd_text(sums["plan_charge_nanos"]),
-            uncosted_usd=usd_text(sums["uncosted_nanos"]),
-            provider_cost_usd=usd_text(cost) if known else None,
-            margin_usd=usd_text(costed - cost) if known else None,
+            uncosted_usd=usd_text(margin.uncosted),
+            provider_cost_usd=usd_or_none(margin.cost),
+            free_failures_usd=usd_text(margin.free_failures),
+            unpaid_debt_usd=usd_text(margin.unpaid_debt),
+            margin_usd=usd_or_none(margin.margin),
             plan_sales_usd=usd_text(sums["sales_nanos"]) if sales else None,
             plan_margin_usd=usd_text(sums["sales_nanos"] - sums["plan_cost_nanos"]) if sales else None,
         )
@@ -88,13 +103,21 @@ def report_usage(
     after: After = None,
 ) -> UsagePage:
     """Sums of the daily totals. A group may have a row in several pages: add them up."""
-    last = _day(parse_time(until, "until") if until else actor.now())
-    first = _day(parse_time(since, "since")) if since else last.replace(day=1)
+    last = day_of(parse_time(until, "until") if until else actor.now())
+    first = day_of(parse_time(since, "since")) if since else last.replace(day=1)
     question = Question(by, first, last, None if account_id is None else read_account(account_id, actor).id)
     deadline = time.monotonic() + _PAGE_S
     report = usage_report(actor, question, after, lambda: time.monotonic() > deadline)
     rows = [UsageRow.of(question, labels, report) for labels in sorted(report.rows)]
     return UsagePage(data=rows, next=report.next, since=first, until=last, accounts=report.accounts)
+
+
+@router.get("/routes")
+def report_routes(
+    actor: Operator, hours: Annotated[int, Query(ge=0, le=KEPT_HOURS)] = 24
+) -> Page[RouteHealth]:
+    """Each route's attempts, errors and time to first output, in this hour and the `hours` before it."""
+    return Page(data=route_health(actor, hours))
 
 
 @router.post("/accounts/{account_id}/usage/recount")
@@ -104,7 +127,3 @@ def recount_usage(
     """Adds to the daily totals any ledger entries that they lack. None is ever counted twice."""
     read, added, rest = recount(actor, Span(account.id, *parse_period(since, None), after))
     return Recount(read=read, added=added, next=rest)
-
-
-def _day(seconds: float) -> date:
-    return datetime.fromtimestamp(seconds, UTC).date()

@@ -4,41 +4,32 @@ A download is whole, or redirects to a page that offers its parts. That page's s
 in turn, by `paged=true` and the `Link` header, and saves them as one file.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, takewhile
-from operator import attrgetter
-from typing import Annotated, Literal, NamedTuple
+from itertools import takewhile
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
-from functions.dashboard import history
 from functions.dashboard.periods import DEFAULT_PERIOD, Period, period_named
-from functions.dashboard.usage import key_names
+from functions.dashboard.sheets import SHEETS, Kind
 from functions.dashboard.visit import Customer, Visit
-from shared.billing.ids import account_of
-from shared.billing.money import to_usd
-from shared.billing.periods import iso
-from shared.operations.errors import Invalid
 from shared.operations.spreadsheets import Cell, csv_lines
-from shared.store.ledger import Ledger
-from shared.store.totals import Totals
 
 # Lambda carries the answer as JSON, whose escapes can triple its size.
 MAX_BYTES = 1_900_000
 # Parts are offered smaller, which leaves room for requests that end between the offer and the download.
 OFFERED_BYTES = 1_500_000
-
-Kind = Literal["requests", "daily"]
-Rows = Iterator[tuple[str, Sequence[Cell]]]  # each with its position
+# A member's export also reads the other members' requests, and must end in time however few rows it has.
+MAX_READ = 100_000
 
 router = APIRouter(prefix="/dashboard/usage")
 
 
 class Extent(BaseModel):
     period: str = DEFAULT_PERIOD
-    start: str = Field("", max_length=200)  # the position of the first row
+    start: str = Field("", max_length=300)  # the position of the first row
     stop: str = ""  # the position of the row after the last
     part: int = Field(0, ge=0)  # 0 for the whole
     paged: bool = False
@@ -80,14 +71,22 @@ def parts_page(visit: Customer, kind: Kind, extent: Annotated[Extent, Query()]) 
 
 
 def _read_part(visit: Visit, kind: Kind, period: Period, extent: Extent, max_bytes: int) -> Part:
-    sheet = _SHEETS[kind]
+    sheet = SHEETS[kind]
     positions: list[str] = []
+    unread: str | None = None
 
     def cells() -> Iterator[Sequence[Cell]]:
-        rows = sheet.rows(visit, period, extent.start)
-        for position, row in takewhile(lambda row: not extent.stop or row[0] < extent.stop, rows):
-            positions.append(position)
-            yield row
+        nonlocal unread
+        rows = takewhile(
+            lambda row: not extent.stop or row[0] < extent.stop, sheet.rows(visit, period, extent.start)
+        )
+        for count, (position, row) in enumerate(rows):
+            if count == MAX_READ and not extent.stop:
+                unread = position
+                return
+            if row is not None:
+                positions.append(position)
+                yield row
 
     lines: list[str] = []
     size = 0
@@ -95,51 +94,8 @@ def _read_part(visit: Visit, kind: Kind, period: Period, extent: Extent, max_byt
         if (size := size + len(line.encode())) > max_bytes:
             return Part("".join(lines), len(positions) - 1, rest=positions[-1])
         lines.append(line)
-    return Part("".join(lines), len(positions), rest=None)
+    return Part("".join(lines), len(positions), rest=unread)
 
 
 def _stem(kind: Kind, period: Period) -> str:
     return f"{kind}-{period.first}-to-{period.last}"
-
-
-def _request_rows(visit: Visit, period: Period, start: str) -> Rows:
-    if start and not account_of(start):
-        raise Invalid("The 'start' in this page's address is not a request's id.")
-    names = key_names(visit)
-    for line in history.admitted(
-        Ledger(visit.deployment.table), visit.account.id, period.since, period.until, start
-    ):
-        who = (line.request_id, iso(line.at), line.key_id, names.get(line.key_id), line.model, line.endpoint)
-        tokens = (line.usage.prompt, line.usage.cache_read, line.usage.output)
-        charge = (to_usd(line.charge_nanos), line.payer, int(line.estimated))
-        yield line.request_id, (*who, line.status, line.error_code, *tokens, *charge)
-
-
-def _daily_rows(visit: Visit, period: Period, start: str) -> Rows:
-    """Totals are kept by provider too, which is no business of the customer's, so those are summed."""
-    names = key_names(visit)
-    totals = Totals(visit.deployment.table).between(visit.account.id, period.first, period.last, start=start)
-    for (day, key_id, model), group in groupby(totals, attrgetter("day", "key_id", "model")):
-        *counts, charge_nanos = map(sum, zip(*map(_daily_amounts, group), strict=True))
-        row = (day.isoformat(), key_id, names.get(key_id), model, *counts, to_usd(charge_nanos))
-        yield f"{day}#{key_id}#{model}#", row
-
-
-_daily_amounts = attrgetter(
-    "requests", "failed", "input_tokens", "cached_tokens", "output_tokens", "charge_nanos"
-)
-
-
-class _Sheet(NamedTuple):
-    header: str
-    rows: Callable[[Visit, Period, str], Rows]
-
-
-_USAGE = "input_tokens cached_tokens output_tokens cost_usd"
-_SHEETS: dict[Kind, _Sheet] = {
-    "requests": _Sheet(
-        f"request_id time key_id key_name model endpoint status error_code {_USAGE} payer estimated",
-        _request_rows,
-    ),
-    "daily": _Sheet(f"day key_id key_name model requests failed {_USAGE}", _daily_rows),
-}

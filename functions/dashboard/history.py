@@ -1,84 +1,93 @@
-"""An account's requests as its customer sees them: once each, and with no word of the provider."""
+"""An account's requests as its customer sees them: once each, and with nothing about the provider.
 
-import heapq
+A member sees only their own. The ledger is kept by account, so the others are read and skipped.
+"""
+
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
-from operator import attrgetter
 
+from functions.dashboard.periods import Period
+from functions.dashboard.visit import Visit
 from shared.billing.ids import account_of, time_of
-from shared.billing.ledger import Entry, Refusal
-from shared.billing.pricing import Usage
-from shared.operations.requests import Span, list_requests
-from shared.store.ledger import REFUSAL_TTL_S, Ledger
+from shared.billing.ledger import Entry, Outcome, Refusal
+from shared.billing.pricing import AppliedRates, Usage
+from shared.operations.errors import NotFound
+from shared.operations.requests import Span, find_request, list_requests, list_with_refusals
+from shared.store.ledger import Ledger
 
-_request_id = attrgetter("request_id")
-_EXPORT_PAGE = 2000  # about the 1 MB that a query can return
+MAX_READ_FOR_A_PAGE = 4000
+_LONG_QUERY = 2000  # about the 1 MB that a query can return
 
 
 @dataclass(frozen=True, slots=True)
 class Line:
     request_id: str
     key_id: str
+    member_id: str
+    project: str | None
     model: str
-    endpoint: str
-    status: int  # 0 for a request that never reported back
-    error_code: str | None
-    usage: Usage = Usage()  # noqa: RUF009 - it is frozen
+    outcome: Outcome  # its status is 0 for a request that never reported back
+    usage: Usage = field(default_factory=Usage)
     charge_nanos: int = 0
-    payer: str | None = None
-    estimated: bool = False
-    duration_ms: int | None = None
+    payer: str | None = None  # None for a refusal
+    rates: AppliedRates | None = None
+    message: str | None = None  # why it was refused
 
     @property
     def at(self) -> float:
         return time_of(self.request_id)
 
+    @property
+    def status(self) -> int:
+        return self.outcome.status
 
-def recent(ledger: Ledger, account_id: str, before: str, count: int, now: float) -> list[Line]:
-    """Newest first, with the refusals that are still kept. `before` is one of its requests' ids, or empty."""
-    entries = list_requests(ledger, Span(account_id, after=before or None, newest_first=True), count)
-    refusals = [_refused(refusal) for refusal in ledger.refusals(account_id)]
-    kept = sorted((line for line in refusals if line.at > now - REFUSAL_TTL_S), key=_request_id, reverse=True)
-    lines = heapq.merge(map(_charged, entries), kept, key=_request_id, reverse=True)
-    return list(islice((line for line in lines if not before or line.request_id < before), count))
+    @property
+    def error_code(self) -> str | None:
+        return self.outcome.error_code
 
-
-def admitted(ledger: Ledger, account_id: str, since: float, until: float, start: str) -> Iterator[Line]:
-    """Oldest first. `start`, the id of a request to resume at, takes the place of `since`."""
-    span = Span(account_id, int(time_of(start)) if start else since, until)
-    entries = list_requests(ledger, span, _EXPORT_PAGE)
-    return (_charged(entry) for entry in entries if entry.request_id >= start)
+    @property
+    def wallet_nanos(self) -> int:
+        return self.charge_nanos if self.payer == "wallet" else 0
 
 
-def find(ledger: Ledger, account_id: str, request_id: str) -> Line | None:
-    if account_of(request_id) != account_id:
-        return None
-    if entry := ledger.find(request_id):
-        return _charged(entry)
-    refusal = ledger.find_refusal(request_id)
-    return _refused(refusal) if refusal else None
+def recent(visit: Visit, period: Period, before: str, count: int) -> tuple[list[Line], str | None]:
+    """One screen of requests and refusals, newest first, and the `before` of the next screen, if any."""
+    span = Span(visit.account.id, period.since, period.until, before or None, newest_first=True)
+    page_size = count + 1 if visit.member.is_owner else _LONG_QUERY // 10
+    requests = list_with_refusals(Ledger(visit.deployment.table), span, page_size, visit.now)
+    actor = visit.actor
+    lines: list[Line] = []
+    last_read = None
+    for request in islice(requests, MAX_READ_FOR_A_PAGE):
+        if actor.sees(request.member_id):
+            if len(lines) == count:
+                return lines, lines[-1].request_id
+            lines.append(_line(request))
+        last_read = request.request_id
+    return lines, last_read if next(requests, None) else None
 
 
-def _charged(entry: Entry) -> Line:
-    outcome = entry.outcome
-    return Line(
-        entry.request_id,
-        entry.key_id,
-        entry.model,
-        outcome.endpoint,
-        outcome.status,
-        outcome.error_code,
-        outcome.usage or Usage(),
-        entry.charge_nanos,
-        payer=entry.payer,
-        estimated=outcome.estimated,
-        duration_ms=outcome.duration_ms,
-    )
+def admitted(visit: Visit, period: Period, start: str) -> Iterator[Line]:
+    """The whole account's, oldest first. `start`, a request to resume at, takes the place of the period's."""
+    span = Span(visit.account.id, int(time_of(start)) if start else period.since, period.until)
+    entries = list_requests(Ledger(visit.deployment.table), span, _LONG_QUERY)
+    return (_line(entry) for entry in entries if entry.request_id >= start)
 
 
-def _refused(refusal: Refusal) -> Line:
-    model = refusal.model or ""
-    return Line(
-        refusal.request_id, refusal.key_id, model, refusal.endpoint, refusal.status, refusal.error_code
-    )
+def find(visit: Visit, request_id: str) -> Line:
+    """Raises `NotKept` for a request that was made but has no record, and `NotFound` for any other id."""
+    if account_of(request_id) == visit.account.id:
+        request = find_request(visit.actor, request_id)
+        if visit.actor.sees(request.member_id):
+            return _line(request)
+    raise NotFound("That is not the id of one of your requests.")
+
+
+def _line(request: Entry | Refusal) -> Line:
+    labels = request.request_id, request.key_id, request.member_id, request.project, request.model or ""
+    if isinstance(request, Refusal):
+        outcome = Outcome(request.endpoint, request.status, error_code=request.error_code)
+        return Line(*labels, outcome, message=request.message)
+    usage = request.outcome.usage or Usage()
+    return Line(*labels, request.outcome, usage, request.charge_nanos, request.payer, request.rates)

@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 from shared.operations.errors import Invalid
 
 DEFAULT_PERIOD = "30d"
-_RECENT = {"7d": 7, "30d": 30}
+_RECENT = {"today": 1, "7d": 7, "30d": 30}
 _MONTHS_OFFERED = 24
 
 
@@ -35,9 +35,9 @@ class Period:
 def period_named(name: str, now: float) -> Period:
     if days := _RECENT.get(name):
         today = datetime.fromtimestamp(now, UTC).date()
-        return Period(name, f"Last {days} days", today - timedelta(days - 1), today)
+        return Period(name, "Today" if days == 1 else f"Last {days} days", today - timedelta(days - 1), today)
     if not (month := re.fullmatch(r"(2[0-4][0-9]{2})-(0[1-9]|1[0-2])", name)):
-        raise Invalid("A period is 7d, 30d or a month such as 2027-01.")
+        raise Invalid("A period is today, 7d, 30d or a month such as 2027-01.")
     first = date(int(month[1]), int(month[2]), 1)
     return Period(
         name, f"{first:%B %Y}", first, first.replace(day=calendar.monthrange(first.year, first.month)[1])

@@ -1,7 +1,7 @@
 """What an account used. The page reads daily totals and one screen of requests, however many there were."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from operator import attrgetter
@@ -11,24 +11,29 @@ from fastapi import APIRouter, Response
 
 from functions.dashboard import history
 from functions.dashboard.charts import Chart, stacked_bars
-from functions.dashboard.periods import DEFAULT_PERIOD, period_named, periods_offered
+from functions.dashboard.periods import DEFAULT_PERIOD, Period, period_named, periods_offered
+from functions.dashboard.request_page import request_page
 from functions.dashboard.templating import compact
+from functions.dashboard.usage_names import Names, names_for
 from functions.dashboard.visit import Customer, Visit
 from shared.billing.daily_totals import DailyTotal
 from shared.billing.ids import account_of
 from shared.billing.money import to_usd
-from shared.operations.keys import list_keys
 from shared.operations.wording import money
-from shared.store.ledger import Ledger
 from shared.store.totals import Totals
 
 T = TypeVar("T")
-GroupOf = Callable[[DailyTotal], str]
+Split = Literal["model", "key", "project", "member"]
 
 REQUESTS_PER_PAGE = 20
 MAX_SERIES = 6  # as many as there are colours that can be told apart
 
-_SPLITS: dict[str, GroupOf] = {"model": attrgetter("model"), "key": attrgetter("key_id")}
+_GROUP_OF: dict[Split, Callable[[DailyTotal], str]] = {
+    "model": attrgetter("model"),
+    "key": attrgetter("key_id"),
+    "project": attrgetter("project"),
+    "member": attrgetter("member_id"),
+}
 
 router = APIRouter(prefix="/dashboard/usage")
 
@@ -37,58 +42,78 @@ router = APIRouter(prefix="/dashboard/usage")
 class Sum:
     requests: int = 0
     failed: int = 0
+    refused: int = 0
     tokens: int = 0
-    charge_nanos: int = 0
+    wallet_nanos: int = 0
+    plan_nanos: int = 0
 
     def add(self, total: DailyTotal) -> None:
         self.requests += total.requests
         self.failed += total.failed
+        self.refused += total.refused
         self.tokens += total.input_tokens + total.output_tokens
-        self.charge_nanos += total.charge_nanos
+        self.wallet_nanos += total.wallet_nanos
+        self.plan_nanos += total.plan_nanos
 
 
 @router.get("")
 def usage_page(
-    visit: Customer,
-    period: str = DEFAULT_PERIOD,
-    by: Literal["model", "key"] = "model",
-    request_id: str = "",
-    before: str = "",
+    visit: Customer, period: str = DEFAULT_PERIOD, by: Split = "model", request_id: str = "", before: str = ""
 ) -> Response:
-    account, ledger, shown = visit.account, Ledger(visit.deployment.table), period_named(period, visit.now)
-    names = key_names(visit)
     if request_id := request_id.strip(" \t\r\n\"'`").lower():
-        line = history.find(ledger, account.id, request_id)
-        return visit.page("request.html", 200 if line else 404, line=line, asked=request_id, key_names=names)
-
-    totals = list(Totals(visit.deployment.table).between(account.id, shown.first, shown.last))
-    groups = {name: _ranked(totals, group_of) for name, group_of in _SPLITS.items()}
-    labels = {
-        "model": {alias: alias or "Unknown" for alias in groups["model"]},
-        "key": {key_id: names.get(key_id, key_id or "Unknown") for key_id in groups["key"]},
-    }
-    legend, charts = _charts(visit, totals, shown.days, _SPLITS[by], labels[by])
+        return request_page(visit, request_id)
+    account, shown, names = visit.account, period_named(period, visit.now), names_for(visit)
+    totals = list(visible_totals(visit, shown))
+    whole = _sums(totals, lambda _: "all")["all"]
+    served = [total for total in totals if total.requests]
+    groups = {split: _ranked(served, split) for split in _splits(visit, served, by)}
+    labels = {split: {it: _label(names, split, it) for it in ranked} for split, ranked in groups.items()}
+    legend, cells = _series(served, by, labels[by])
+    on_plan = bool(whole.plan_nanos or visit.standing.active)
     before = before if account_of(before) == account.id else ""
-    lines = history.recent(ledger, account.id, before, REQUESTS_PER_PAGE + 1, visit.now)
+    lines, older = history.recent(visit, shown, before, REQUESTS_PER_PAGE)
     return visit.page(
         "usage.html",
         period=shown,
         periods=list(dict.fromkeys([*periods_offered(account.terms.created_at, visit.now), shown])),
         by=by,
-        whole=_sums(totals, lambda _: "all")["all"],
+        whole=whole,
+        on_plan=on_plan,
         groups=groups,
         labels=labels,
         legend=legend,
-        charts=charts,
-        key_names=names,
-        lines=lines[:REQUESTS_PER_PAGE],
-        has_older=len(lines) > REQUESTS_PER_PAGE,
+        charts=_charts(visit, shown.days, len(legend), cells, on_plan),
+        names=names,
+        lines=lines,
+        older=older,
         before=before,
     )
 
 
-def key_names(visit: Visit) -> dict[str, str]:
-    return {key.id: key.name for key in list_keys(visit.actor, visit.account.id)}
+def visible_totals(visit: Visit, period: Period, start: str = "") -> Iterator[DailyTotal]:
+    """A member gets only their own."""
+    actor = visit.actor
+    totals = Totals(actor.table).between(visit.account.id, period.first, period.last, start=start)
+    return (total for total in totals if actor.sees(total.member_id))
+
+
+def _splits(visit: Visit, totals: Sequence[DailyTotal], chosen: Split) -> list[Split]:
+    """Projects and members are left out where there are none to tell apart."""
+    offered: dict[Split, bool] = {
+        "model": True,
+        "key": True,
+        "project": any(total.project for total in totals),
+        "member": visit.member.is_owner and any(total.member_id for total in totals),
+    }
+    return [split for split, useful in offered.items() if useful or split == chosen]
+
+
+def _label(names: Names, split: Split, group: str) -> str:
+    if split == "key":
+        return names.key(group)
+    if split == "member":
+        return names.member(group)
+    return group or ("No project" if split == "project" else "Unknown")
 
 
 def _sums(totals: Sequence[DailyTotal], group_of: Callable[[DailyTotal], T]) -> defaultdict[T, Sum]:
@@ -98,30 +123,36 @@ def _sums(totals: Sequence[DailyTotal], group_of: Callable[[DailyTotal], T]) -> 
     return sums
 
 
-def _ranked(totals: Sequence[DailyTotal], group_of: GroupOf) -> dict[str, Sum]:
-    sums = _sums(totals, group_of).items()
-    return dict(sorted(sums, key=lambda group: (group[1].charge_nanos, group[1].tokens), reverse=True))
+def _ranked(totals: Sequence[DailyTotal], split: Split) -> dict[str, Sum]:
+    def size(group: tuple[str, Sum]) -> tuple[int, int]:
+        return group[1].wallet_nanos + group[1].plan_nanos, group[1].tokens
+
+    return dict(sorted(_sums(totals, _GROUP_OF[split]).items(), key=size, reverse=True))
 
 
-def _charts(
-    visit: Visit, totals: Sequence[DailyTotal], days: list[date], group_of: GroupOf, labels: dict[str, str]
-) -> tuple[list[str], dict[str, Chart]]:
-    """The legend, and the charts by title. The smallest groups share the last series."""
+def _series(
+    totals: Sequence[DailyTotal], split: Split, labels: dict[str, str]
+) -> tuple[list[str], defaultdict[tuple[date, int], Sum]]:
+    """The legend, and the sums by day and place in the legend. The smallest groups share the last place."""
     legend = list(labels.values())
     if len(legend) > MAX_SERIES:
         legend[MAX_SERIES - 1 :] = ["Other"]
-    series = {group: min(rank, MAX_SERIES - 1) for rank, group in enumerate(labels)}
-    cells = _sums(totals, lambda total: (total.day, series[group_of(total)]))
+    places = {group: min(rank, MAX_SERIES - 1) for rank, group in enumerate(labels)}
+    return legend, _sums(totals, lambda total: (total.day, places[_GROUP_OF[split](total)]))
 
+
+def _charts(
+    visit: Visit, days: list[date], series: int, cells: defaultdict[tuple[date, int], Sum], on_plan: bool
+) -> dict[str, Chart]:
     def chart(measure: Callable[[Sum], int], show: Callable[[int], str]) -> Chart:
-        stacks = {day: [measure(cells[day, rank]) for rank in range(len(legend))] for day in days}
-        return stacked_bars(stacks, show)
+        return stacked_bars({day: [measure(cells[day, it]) for it in range(series)] for day in days}, show)
 
-    # Spend is converted before it is drawn, so that the grid is round in the currency that is shown.
-    rate = visit.rates[visit.currency]
-    return legend, {
-        "Spend": chart(
-            lambda cell: round(cell.charge_nanos * rate), lambda nanos: money(to_usd(nanos), visit.currency)
-        ),
-        "Tokens": chart(attrgetter("tokens"), compact),
-    }
+    def money_chart(nanos_of: Callable[[Sum], int]) -> Chart:
+        # Amounts are converted before they are drawn, so that the grid is round in the currency shown.
+        rate = visit.rates[visit.currency]
+        return chart(lambda cell: round(nanos_of(cell) * rate), lambda it: money(to_usd(it), visit.currency))
+
+    charts = {"Wallet spend" if on_plan else "Spend": money_chart(attrgetter("wallet_nanos"))}
+    if on_plan:
+        charts["Plan use"] = money_chart(attrgetter("plan_nanos"))
+    return charts | {"Tokens": chart(attrgetter("tokens"), compact)}

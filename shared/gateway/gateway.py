@@ -1,7 +1,6 @@
 """What every endpoint shares: an instance's caches and connections, and its handling of errors."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Executor
 from contextlib import suppress
@@ -11,8 +10,6 @@ from typing import ParamSpec, TypeVar
 from starlette.types import Receive, Scope, Send
 
 from shared.billing.ids import new_request_id
-from shared.billing.ledger import Refusal
-from shared.billing.periods import minute_of
 from shared.catalog.schema import Catalog
 from shared.deployment import Deployment
 from shared.errors import GatewayError
@@ -21,6 +18,7 @@ from shared.gateway.context import RequestContext
 from shared.gateway.cors import PUBLIC_PATHS, cors_headers, is_preflight
 from shared.gateway.incoming import Incoming
 from shared.gateway.monitor import Monitor
+from shared.gateway.refusal_records import RefusalRecords
 from shared.gateway.response_writer import BrokenBody, ResponseWriter
 from shared.gateway.store_threads import StoreThreads
 from shared.store.ledger import Ledger
@@ -30,10 +28,6 @@ from shared.wire.errors import ErrorShape, anthropic_error, openai_error
 T = TypeVar("T")
 P = ParamSpec("P")
 
-# A flood of refusals must not become a flood of writes. An instance notes so many a minute.
-_NOTES_PER_ACCOUNT = 60
-_NOTES_IN_ALL = 600
-
 
 class Gateway:
     def __init__(self, deployment: Deployment, executor: Executor | None = None) -> None:
@@ -42,7 +36,7 @@ class Gateway:
         self.billing = Billing(deployment.table, deployment.clock, self.monitor.abandoned)
         self._ledger = Ledger(deployment.table)
         self._threads = StoreThreads(executor)
-        self._noted: tuple[int, Counter[str]] = (0, Counter())  # a minute, and its notes by account
+        self._refusals = RefusalRecords(deployment.clock)
 
     def in_thread(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
         return self._threads.start(partial(call, *args, **kwargs))
@@ -118,24 +112,11 @@ class Gateway:
         if context.caller is None or context.entry or error.code == "admission_error":
             return
         key = context.caller.key
-        if self._may_note(key.account_id):
-            refusal = Refusal(
-                context.request_id, key.id, context.endpoint, error.status, error.code, context.alias
-            )
+        if refusal := self._refusals.record_for(context, key, error):
             try:
                 await self.in_thread(self._ledger.note_refusal, key.account_id, refusal)
             except StoreUnavailable as failure:
                 self.monitor.store_failed(context.request_id, failure)
-
-    def _may_note(self, account_id: str) -> bool:
-        minute = minute_of(self.deployment.clock())
-        if self._noted[0] != minute:
-            self._noted = minute, Counter()
-        noted = self._noted[1]
-        if noted[account_id] >= _NOTES_PER_ACCOUNT or noted.total() >= _NOTES_IN_ALL:
-            return False
-        noted[account_id] += 1
-        return True
 
 
 class Endpoint:

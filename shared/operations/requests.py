@@ -1,10 +1,12 @@
 """Finding requests in the ledger, and charging one whose settlement failed."""
 
+import heapq
 import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby, islice
+from operator import attrgetter
 
 from shared.billing.ids import NO_ACCOUNT, account_of, time_of
 from shared.billing.ledger import Entry, Refusal
@@ -13,7 +15,7 @@ from shared.operations.actor import Actor
 from shared.operations.errors import Invalid, NotFound
 from shared.store.accounts import Accounts, NoSuchAccount
 from shared.store.holds import Holds, NeverHeld
-from shared.store.ledger import Ledger
+from shared.store.ledger import REFUSAL_TTL_S, Ledger
 from shared.store.totals import Totals
 
 _RECOUNTED_AT_ONCE = 500
@@ -30,6 +32,19 @@ class Span:
     after: str | None = None  # the last request that was seen, in the order of reading
     newest_first: bool = False
 
+    def includes(self, request_id: str) -> bool:
+        in_period = self.since <= time_of(request_id) < (self.until or math.inf)
+        return in_period and self.is_unseen(request_id)
+
+    def is_unseen(self, request_id: str) -> bool:
+        if self.after is None:
+            return True
+        return request_id < self.after if self.newest_first else request_id > self.after
+
+
+class NotKept(NotFound):
+    """The request was made, but there is no record of it to show."""
+
 
 def find_request(actor: Actor, request_id: str) -> Entry | Refusal:
     account_id = _account_of(request_id)
@@ -40,14 +55,24 @@ def find_request(actor: Actor, request_id: str) -> Entry | Refusal:
         raise NotFound("That request had no valid API key, so nothing was kept of it.")
     with suppress(NoSuchAccount):  # the id may be another gateway's
         if request_id in Accounts(actor.table).read(account_id).holds:
-            raise NotFound("That request holds funds and has not been settled. It may still be running.")
-    raise NotFound("No request has that id. Free calls are not kept, and refusals only for a day at most.")
+            raise NotKept("That request holds funds and has not been settled. It may still be running.")
+    if Totals(actor.table).has_counted(account_id, request_id):
+        raise NotKept("That request was refused and cost nothing. Its details are kept for a day at most.")
+    raise NotFound("No request with that id was admitted or refused. Free calls leave no record.")
 
 
 def list_requests(ledger: Ledger, span: Span, page_size: int) -> Iterator[Entry]:
     """One entry for each request: a late charge takes the place of the free entry before it."""
     for entries in _by_request(ledger, span, page_size):
         yield max(entries, key=lambda entry: entry.revision is not None)
+
+
+def list_with_refusals(ledger: Ledger, span: Span, page_size: int, now: float) -> Iterator[Entry | Refusal]:
+    """`list_requests`, with the refusals of the last day in their places."""
+    by_id, backward = attrgetter("request_id"), span.newest_first
+    recent = (it for it in ledger.refusals(span.account_id) if it.at > now - REFUSAL_TTL_S)
+    refusals = sorted((it for it in recent if span.includes(it.request_id)), key=by_id, reverse=backward)
+    return heapq.merge(list_requests(ledger, span, page_size), refusals, key=by_id, reverse=backward)
 
 
 def recount(actor: Actor, span: Span) -> tuple[int, int, str | None]:
@@ -94,7 +119,7 @@ def _account_of(request_id: str) -> str:
 
 
 def _by_request(ledger: Ledger, span: Span, page_size: int) -> Iterator[list[Entry]]:
-    """The ledger is cut by time, so this resumes a moment early and skips what has been seen."""
+    """A ledger is read from a time, not from an id, so this starts a moment early and skips what was seen."""
     start, end, after = span.since, span.until, span.after
     if after is not None and account_of(after) != span.account_id:
         raise Invalid("`after` must be the `next` of an earlier page.", "after")
@@ -108,5 +133,5 @@ def _by_request(ledger: Ledger, span: Span, page_size: int) -> Iterator[list[Ent
         span.account_id, start, end, newest_first=span.newest_first, page_size=page_size + 2
     )
     for request_id, same in groupby(entries, key=lambda entry: entry.request_id):
-        if after is None or (request_id < after if span.newest_first else request_id > after):
+        if span.is_unseen(request_id):
             yield list(same)

@@ -65,7 +65,7 @@ def test_an_id_that_finds_nothing_says_why(stack, admin, customer):
     assert "not a request id" in admin("GET", "/requests/chatcmpl-1", 404)["message"]
     assert "no valid API key" in admin("GET", f"/requests/{new_request_id(stack.clock())}", 404)["message"]
     unknown = new_request_id(stack.clock(), customer.account_id)
-    assert "No request has" in admin("GET", f"/requests/{unknown}", 404)["message"]
+    assert "No request with that id" in admin("GET", f"/requests/{unknown}", 404)["message"]
 
 
 @pytest.mark.parametrize("newest_first", [True, False])

@@ -190,7 +190,7 @@ def test_the_totals_retry_a_few_times_and_keep_what_fails(plain):
     assert plain.resources[destination]["Type"] == "AWS::S3::Bucket"
 
 
-def test_the_totals_see_new_ledger_entries_and_with_mail_also_refusals(plain, full):
+def test_the_totals_see_new_ledger_entries_and_refusals(plain, full):
     def filters(deployed):
         (source,) = deployed.of_type("AWS::Lambda::EventSourceMapping").values()
         for each in source["FilterCriteria"]["Filters"]:
@@ -199,8 +199,11 @@ def test_the_totals_see_new_ledger_entries_and_with_mail_also_refusals(plain, fu
             yield pattern["eventName"], keys["pk"]["S"][0]["prefix"], keys["sk"]["S"][0]["prefix"]
 
     entries = (["INSERT"], "LEDGER#", "req_")
-    assert list(filters(plain)) == [entries]
-    assert list(filters(full)) == [entries, (["INSERT", "MODIFY"], "LEDGER#", "refusal#")]
+    assert (
+        list(filters(plain))
+        == list(filters(full))
+        == [entries, (["INSERT", "MODIFY"], "LEDGER#", "refusal#")]
+    )
 
 
 @pytest.mark.parametrize(

@@ -167,7 +167,7 @@ def test_exports_cover_their_days_and_keep_text_as_text(tokens, stack, acme):
 
     tokens("export requests r.csv --since 2030-03-14 --until 2030-03-14")
     [request] = read_csv("r.csv")
-    assert (request["at"][:10], request["provider"], request["output"], request["cost_usd"]) == (
+    assert (request["at"][:10], request["provider"], request["output_tokens"], request["cost_usd"]) == (
         "2030-03-14",
         "chat",
         "5",

@@ -1,5 +1,6 @@
 import logging
 
+from shared.gateway import refusal_records
 from shared.store.ledger import Ledger
 from shared.wire.chat import Chat
 from tests.support.catalog import SECRETS
@@ -94,9 +95,14 @@ def test_a_refusal_can_be_found_by_its_id(log, stack):
     assert (refusal.status, refusal.error_code, refusal.model) == (402, "no_funding", "test/chat")
 
 
-def test_a_flood_of_refusals_is_not_a_flood_of_writes(log, stack, customer):
-    for _ in range(70):
+def test_a_flood_of_refusals_is_not_a_flood_of_writes_and_is_counted_later(log, stack, customer, monkeypatch):
+    monkeypatch.setattr(refusal_records, "RECORDS_PER_ACCOUNT", 5)
+    for _ in range(12):
         customer.chat(model="unknown")
         log.next_request()
 
-    assert [operation for operation, _ in stack.store_calls].count("PutItem") <= 61  # one is the catalog's
+    assert [operation for operation, _ in stack.store_calls].count("PutItem") == 5
+    stack.clock.advance(60)
+    request_id = customer.chat(model="unknown").headers["x-tokens-request-id"]
+    log.next_request()
+    assert Ledger(stack.table).find_refusal(request_id).unrecorded_before == 7

@@ -29,7 +29,6 @@ _FIELDS = {
 _COLUMNS = {
     "id": "Id",
     "name": "Name",
-    "project": "Project",
     "hint": "Ends in",
     "status": "Status",
     "spent_this_month_usd": "Spent",
@@ -37,6 +36,7 @@ _COLUMNS = {
     "rpm": "A minute",
     "concurrency": "At once",
     "expires_at": "Expires",
+    "project": "Project",
     "allowed_models": "Models",
 }
 

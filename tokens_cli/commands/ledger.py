@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option, Typer
 
 from tokens_cli.commands.arguments import AccountName, Limit, account_id, account_pages
 from tokens_cli.failure import ExitCode, Failure
-from tokens_cli.output import details, progress, read_file, report, report_table, table
+from tokens_cli.output import details, money, progress, read_file, report, report_table, table
 from tokens_cli.session import Json, Session, connected
 
 app = Typer(no_args_is_help=True, help="Find requests, and charge one whose settlement failed.")
@@ -24,12 +24,20 @@ _COLUMNS = {
 }
 _DETAILS = {
     **_COLUMNS,
+    "message": "Reason",
     "state": "State",
     "account_id": "Account",
     "key_id": "Key",
+    "member_id": "Member",
+    "project": "Project",
     "endpoint": "Endpoint",
+    "finish_reason": "Finish reason",
+    "first_output_ms": "Milliseconds to first output",
     "duration_ms": "Milliseconds",
-    "usage": "Usage",
+    "input_tokens": "Input tokens",
+    "cached_tokens": "Of those, cached",
+    "output_tokens": "Output tokens",
+    "price_group": "Price group",
     "estimated": "Estimated",
     "payer": "Paid by",
     "held_usd": "Held",
@@ -40,6 +48,7 @@ _ATTEMPTS = {
     "model": "Model",
     "status": "Status",
     "error_code": "Error",
+    "cost_usd": "Cost",
     "provider_request_id": "Provider's request id",
 }
 _DIFFERENCES = {
@@ -62,8 +71,8 @@ def show(session: Session, request_id: RequestId) -> None:
 @app.command("list")
 @connected
 def list_requests(session: Session, account: AccountName, limit: Limit = 20) -> None:
-    """List an account's requests, newest first."""
-    found = session.first(limit, "accounts", account_id(session, account), "requests")
+    """List an account's requests, newest first, with the last day's refusals."""
+    found = session.first(limit, "accounts", account_id(session, account), "requests", refusals=True)
     report_table(session, found, _COLUMNS, "No requests.")
 
 
@@ -101,7 +110,7 @@ def audit(
         str | None, Argument(help="An account's id, name or email address. Default: all.")
     ] = None,
 ) -> None:
-    """Recompute wallets, windows and key spend from the ledger. Exits with 1 on any difference."""
+    """Recompute wallets, windows, caps and budgets from the ledger. Exits with 1 on any difference."""
     audits = []
     with progress("ledger entries") as advance:
         session.on_progress = lambda: advance(1)
@@ -126,7 +135,28 @@ def audit(
 
 def _show(session: Session, request: Json) -> None:
     attempts = ["", *table(request["attempts"], _ATTEMPTS)] if request["attempts"] else []
-    report(session, request, *details(request, _DETAILS), *attempts)
+    report(session, request, *details(request, _DETAILS), *_priced(request), *attempts)
+
+
+def _priced(request: Json) -> list[str]:
+    """Each count that was charged, with the rate that applied."""
+    if not (usage := request["usage"]):
+        return []
+    rates = request["rates"] or {}
+    counts = {name: count for name, count in usage.items() if isinstance(count, int)}
+    counts |= {"web_search": counts.pop("searches"), **usage["tool_uses"]}
+    prices = {name: f"{money(usd)} per million" for name, usd in rates.get("per_million_tokens", {}).items()}
+    prices |= {name: f"{money(usd)} each" for name, usd in rates.get("per_use", {}).items()}
+    rows = [
+        {"name": name, "count": count, "rate": prices.get(name)} for name, count in counts.items() if count
+    ]
+    notes = [
+        f"The {tier} tier multiplied token rates by {it}."
+        for tier, it in rates.get("service_tiers", {}).items()
+    ]
+    if above := rates.get("above_tokens"):
+        notes.append(f"These are the rates for prompts above {above:,} tokens.")
+    return ["", *table(rows, {"name": "Priced as", "count": "Count", "rate": "Rate"}), *notes] if rows else []
 
 
 def _unsettled(logs: Iterable[str], request_id: str) -> Json | None:

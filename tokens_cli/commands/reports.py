@@ -10,7 +10,9 @@ from tokens_cli.failure import ExitCode, Failure
 from tokens_cli.output import aside, money, progress, report, table, write_csv
 from tokens_cli.session import PAGE_SIZE, Json, Session, connected
 
-By = Annotated[str, Option(help="One or more of account, key, model, provider, plan and day, with commas.")]
+By = Annotated[
+    str, Option(help="Any of account, member, project, key, model, provider, plan and day, with commas.")
+]
 Since = Annotated[str | None, Option(help="The first UTC day, like 2027-03-01. Default: the month's first.")]
 Until = Annotated[str | None, Option(help="The last UTC day. Default: today.")]
 Csv = Annotated[Path | None, Option(help="Write every column to this CSV file, or to '-'.")]
@@ -18,26 +20,40 @@ Csv = Annotated[Path | None, Option(help="Write every column to this CSV file, o
 _USAGE = {
     "requests": "Requests",
     "failed": "Failed",
+    "refused": "Refused",
     "input_tokens": "Input",
     "cached_tokens": "Cached",
     "output_tokens": "Output",
     "revenue_usd": "Charged",
+    "plan_paid_usd": "Of it, by plans",
 }
 _MARGIN = {
     "requests": "Requests",
     "revenue_usd": "Revenue",
     "provider_cost_usd": "Cost",
+    "free_failures_usd": "Of it, free failures",
+    "unpaid_debt_usd": "Unpaid debt",
     "margin_usd": "Margin",
 }
 _PLAN_SALES = {"plan_sales_usd": "Plan sales", "plan_margin_usd": "Sales less cost"}
-_TOKEN_COUNTS = ("input", "output", "cache_read", "cache_write", "cache_write_1h", "searches")
-_REQUEST = ("at", "request_id", "account_id", "key_id", "endpoint", "model")
+_TOKEN_COUNTS = ("input_tokens", "cached_tokens", "output_tokens")
+_OTHER_COUNTS = ("cache_write", "cache_write_1h", "searches")
+_REQUEST = ("at", "request_id", "account_id", "member_id", "project", "key_id", "endpoint", "model")
 _OUTCOME = ("provider", "status", "error_code")
-_CHARGE = ("estimated", "payer", "plan", "cost_usd", "provider_cost_usd")
+_CHARGE = (
+    "estimated",
+    "payer",
+    "plan",
+    "price_group",
+    "cost_usd",
+    "wallet_usd",
+    "plan_usd",
+    "provider_cost_usd",
+)
 _EXPORTED = {
     "accounts": ("id", "name", "email", "created_at", "suspended", "balance_usd", "plan", "plan_ends_at"),
     "credits": ("at", "account_id", "kind", "amount", "currency", "rate", "amount_usd", "reference", "note"),
-    "requests": (*_REQUEST, *_OUTCOME, *_TOKEN_COUNTS, *_CHARGE),
+    "requests": (*_REQUEST, *_OUTCOME, *_TOKEN_COUNTS, *_OTHER_COUNTS, *_CHARGE),
 }
 
 
@@ -50,7 +66,7 @@ def usage(
     until: Until = None,
     csv: Csv = None,
 ) -> None:
-    """Show requests, tokens and charges by account, key, model or day."""
+    """Show requests, tokens and charges by account, member, project, key, model or day."""
     _show(session, _sums(session, by, account, since, until), _USAGE, csv)
 
 
@@ -63,13 +79,17 @@ def margin(
     until: Until = None,
     csv: Csv = None,
 ) -> None:
-    """Show revenue, the providers' cost and the margin by provider, model or plan."""
+    """Show revenue, the providers' cost, losses and the margin by provider, model, plan or account."""
     sums = _sums(session, by, account, since, until)
     total = sums["total"]
     sold = "plan" in sums["by"] and total.get("plan_sales_usd") not in (None, "0")
     _show(session, sums, _MARGIN | (_PLAN_SALES if sold else {}), csv)
+    if total.get("unpaid_debt_usd", "0") != "0" and "account" not in sums["by"]:
+        aside("`tokens margin --by account` shows whose debt is unpaid.")
     if total.get("plan_paid_usd", "0") != "0":
-        aside(f"Revenue is at catalog prices, and plans covered {money(total['plan_paid_usd'])} of it.")
+        aside(
+            f"Revenue is at each account's prices, and plans covered {money(total['plan_paid_usd'])} of it."
+        )
     if total.get("uncosted_usd", "0") != "0":
         aside(f"The margin leaves out {money(total['uncosted_usd'])} of revenue on routes with no `cost`.")
 
@@ -181,4 +201,7 @@ def _exported(session: Session, what: str, account: str | None, period: Json) ->
 
 def _flat_request(request: Json) -> Json:
     provider = request["attempts"][-1]["provider"] if request["attempts"] else None
-    return request | (request["usage"] or dict.fromkeys(_TOKEN_COUNTS, 0)) | {"provider": provider}
+    by_payer = {
+        f"{it}_usd": request["cost_usd"] if request["payer"] == it else "0" for it in ("wallet", "plan")
+    }
+    return request | (request["usage"] or dict.fromkeys(_OTHER_COUNTS, 0)) | by_payer | {"provider": provider}

@@ -19,6 +19,7 @@ _SOURCE: dict[str, Any] = {
     "sign_up": True,
     "currencies": {"BDT": "125"},
     "providers": {},
+    "defaults": {"rpm": 600, "concurrency": 20},
     "models": {
         "demo/chat": {
             "name": "Demo Chat",
@@ -54,6 +55,7 @@ _SOURCE: dict[str, Any] = {
         "pro": {
             "name": "Pro",
             "rpm": 120,
+            "concurrency": 20,
             "models": ["demo/chat", "demo/messages"],
             "windows": [
                 {"type": "session_5h", "unit": "usd", "limit": "5"},

@@ -1,0 +1,116 @@
+"""A request as the admin API shows it, from its ledger entry or its refusal."""
+
+from decimal import Decimal
+from typing import Any, Literal, Self
+
+from msgspec.structs import asdict
+from pydantic import BaseModel, Field
+
+from functions.admin.shapes import usd_or_none
+from shared.billing.ledger import Entry, Refusal
+from shared.billing.money import usd_text
+from shared.billing.periods import iso
+from shared.billing.pricing import AppliedRates, Usage
+
+
+class UsageView(BaseModel):
+    """The counts that are priced. They do not overlap: `input` leaves out cache reads and writes."""
+
+    input: int
+    output: int
+    cache_read: int
+    cache_write: int
+    cache_write_1h: int
+    searches: int
+    tool_uses: dict[str, int]
+    service_tiers: tuple[str, ...]
+
+
+class RatesView(BaseModel):
+    """The prices that the request was charged at, in USD."""
+
+    per_million_tokens: dict[str, str] = Field(description="By the name of the count in `usage`.")
+    per_use: dict[str, str] = Field(description="By tool.")
+    service_tiers: dict[str, str] = Field(description="Factors on the token rates.")
+    above_tokens: int | None = Field(description="Where the long-context tier begins, if one applied.")
+
+    @classmethod
+    def of(cls, rates: AppliedRates) -> Self:
+        def texts(numbers: dict[str, Decimal]) -> dict[str, str]:
+            return {name: f"{number.normalize():f}" for name, number in numbers.items()}
+
+        return cls(
+            per_million_tokens=texts(rates.per_million_tokens),
+            per_use=texts(rates.per_use),
+            service_tiers=texts(rates.service_tiers),
+            above_tokens=rates.above_tokens,
+        )
+
+
+class AttemptView(BaseModel):
+    provider: str
+    model: str
+    status: int | None = Field(description="Null where no answer came.")
+    provider_request_id: str | None
+    error_code: str | None
+    cost_usd: str | None = Field(description="What the operator pays for it. Null where that is unknown.")
+    cost_estimated: bool
+
+
+class RequestView(BaseModel):
+    request_id: str
+    account_id: str | None
+    key_id: str
+    member_id: str | None = Field(description="Null for the account's primary owner.")
+    project: str | None
+    at: str
+    state: Literal["settled", "replayed", "abandoned", "refused"]
+    endpoint: str
+    model: str | None
+    status: int
+    error_code: str | None
+    message: str | None = Field(None, description="What the caller was told, for a refusal by a limit.")
+    streamed: bool = False
+    finish_reason: str | None = None
+    first_output_ms: int | None = None
+    duration_ms: int = 0
+    input_tokens: int = Field(0, description="The whole prompt, cached or not, as in reports.")
+    cached_tokens: int = Field(0, description="The part of it that was read from a cache.")
+    output_tokens: int = 0
+    usage: UsageView | None = None
+    estimated: bool = Field(False, description="The provider reported no usage.")
+    payer: Literal["wallet", "plan"] | None = None
+    plan: str | None = None
+    price_group: str | None = None
+    rates: RatesView | None = None
+    cost_usd: str = Field("0", description="What the customer was charged.")
+    provider_cost_usd: str | None = Field(None, description="Of all attempts. Null where it is unknown.")
+    held_usd: str = "0"
+    above_hold: bool = False
+    attempts: list[AttemptView] = []
+
+    @classmethod
+    def of(cls, request: Entry | Refusal) -> Self:
+        fields = asdict(request) | (
+            {"state": "refused"} if isinstance(request, Refusal) else _of_entry(request)
+        )
+        labels = {"member_id": request.member_id or None, "model": request.model or None}
+        fields |= {"account_id": request.account_id, "at": iso(request.at), **labels}
+        return cls.model_validate(fields, from_attributes=True)
+
+
+def _of_entry(entry: Entry) -> dict[str, Any]:
+    outcome, usage = entry.outcome, entry.outcome.usage or Usage()
+    return asdict(outcome) | {
+        "state": "abandoned" if entry.abandoned else "settled" if entry.revision is None else "replayed",
+        "input_tokens": usage.prompt,
+        "cached_tokens": usage.cache_read,
+        "output_tokens": usage.output,
+        "payer": entry.payer,
+        "rates": entry.rates and RatesView.of(entry.rates),
+        "cost_usd": usd_text(entry.charge_nanos),
+        "provider_cost_usd": usd_or_none(entry.provider_cost_nanos),
+        "held_usd": usd_text(entry.hold.nanos),
+        "above_hold": entry.above_hold,
+        "attempts": [asdict(it) | {"cost_usd": usd_or_none(it.cost_nanos)} for it in outcome.attempts],
+    }

@@ -1,0 +1,93 @@
+"""The rows of the two usage exports. `input_tokens` is the whole prompt, and `cached_tokens` a part of it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import Literal, NamedTuple
+
+from functions.dashboard import history
+from functions.dashboard.periods import Period
+from functions.dashboard.usage import visible_totals
+from functions.dashboard.usage_names import names_for
+from functions.dashboard.visit import Visit
+from shared.billing.ids import account_of
+from shared.billing.money import to_usd
+from shared.billing.periods import iso
+from shared.operations.errors import Invalid
+from shared.operations.spreadsheets import Cell
+
+Kind = Literal["requests", "daily"]
+# Each row comes with its position. A row of None was read, but is another member's.
+Rows = Iterator[tuple[str, Sequence[Cell] | None]]
+
+_COUNTS = ("requests", "failed", "input_tokens", "cached_tokens", "output_tokens")
+
+
+class Sheet(NamedTuple):
+    header: str
+    rows: Callable[[Visit, Period, str], Rows]  # from a position on
+
+
+def _request_rows(visit: Visit, period: Period, start: str) -> Rows:
+    if start and not account_of(start):
+        raise Invalid("The 'start' in this page's address is not a request's id.")
+    names, actor = names_for(visit), visit.actor
+    for line in history.admitted(visit, period, start):
+        if not actor.sees(line.member_id):
+            yield line.request_id, None
+            continue
+        outcome, usage = line.outcome, line.usage
+        row = (
+            *(line.request_id, iso(line.at), line.key_id, names.keys.get(line.key_id), line.model),
+            *(
+                outcome.endpoint,
+                outcome.status,
+                outcome.error_code,
+                usage.prompt,
+                usage.cache_read,
+                usage.output,
+            ),
+            *(to_usd(line.charge_nanos), line.payer, int(outcome.estimated)),
+            *_by_payer(line.charge_nanos, line.wallet_nanos),
+            *(line.project, names.member(line.member_id)),
+        )
+        yield line.request_id, row
+
+
+def _daily_rows(visit: Visit, period: Period, start: str) -> Rows:
+    """One row for each day, key, model and project. Providers are summed, as customers never see them."""
+    names = names_for(visit)
+    group_start = "#".join(start.split("#")[:3])
+    totals = visible_totals(visit, period, group_start)
+    for (day, key_id, model, member_id), group in groupby(
+        totals, attrgetter("day", "key_id", "model", "member_id")
+    ):
+        projects: dict[str, Counter[str]] = defaultdict(Counter)
+        for total in group:
+            projects[total.project].update(total.amounts(), wallet_nanos=total.wallet_nanos)
+        for project, sums in sorted(projects.items()):
+            row = (
+                *(day.isoformat(), key_id, names.keys.get(key_id), model),
+                *(sums[name] for name in _COUNTS),
+                to_usd(sums["charge_nanos"]),
+                *_by_payer(sums["charge_nanos"], sums["wallet_nanos"]),
+                *(project, names.member(member_id), sums["refused"]),
+            )
+            if (position := f"{day}#{key_id}#{model}#{project}") >= start:
+                yield position, row
+
+
+def _by_payer(charge_nanos: int, wallet_nanos: int) -> tuple[Cell, Cell]:
+    return to_usd(wallet_nanos), to_usd(charge_nanos - wallet_nanos)
+
+
+_USAGE = "input_tokens cached_tokens output_tokens cost_usd"
+_WHOSE = "wallet_usd plan_usd project member"
+SHEETS: dict[Kind, Sheet] = {
+    "requests": Sheet(
+        f"request_id time key_id key_name model endpoint status error_code {_USAGE} payer estimated {_WHOSE}",
+        _request_rows,
+    ),
+    "daily": Sheet(f"day key_id key_name model requests failed {_USAGE} {_WHOSE} refused", _daily_rows),
+}
