@@ -371,7 +371,6 @@ Resources:
         Prices: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: /api/models}}
         # The rest is our 404. API Gateway answers 403 where a path that it knows lacks the method.
         Unknown: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: "/{proxy+}"}}
-        Root: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: /}}
         BareApi: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: /api}}
         BareV1: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: /v1}}
         BareChat: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: /v1/chat}}
@@ -449,7 +448,7 @@ Resources:
               Action: dynamodb:PutItem # sign-up adds to the list of accounts
               Condition: {ForAllValues:StringLike: {dynamodb:LeadingKeys: ["ADMIN#accounts"]}}
       Events:
-        Front: {Type: Api, Properties: {RestApiId: !Ref Api, Method: GET, Path: /}}
+        Front: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: /}}
         Home: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: /dashboard}}
         Pages: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: "/dashboard/{proxy+}"}}
         Models: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: /models}}

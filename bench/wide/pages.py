@@ -83,7 +83,7 @@ def _tour(visitor: Visitor) -> None:
 
 def _dashboard(visitor: Visitor) -> None:
     ask = visitor.ask
-    for path in ("/models", "/models/chat", "/dashboard/static/style.css", "/dashboard/sign-in"):
+    for path in ("/", "/models", "/models/chat", "/dashboard/static/style.css", "/dashboard/sign-in"):
         ask(f"GET {path}")
     link = ask("POST /admin/accounts/{account}/sign-in-links").json()["url"]
     ask("POST /dashboard/sign-in", data={"token": link.partition("token=")[2]})
@@ -92,8 +92,15 @@ def _dashboard(visitor: Visitor) -> None:
     ask("POST /dashboard/billing/overflow", data=form)
     ask("GET /dashboard/keys")
     (key, *_) = re.findall(r"/keys/(\w+)/rotate", ask("POST /dashboard/keys", data=form).text)
+    ask("GET /dashboard/keys/{key}", {"key": key})
+    ask("POST /dashboard/keys/{key}", {"key": key}, data=form | {"project": "Bench"})
     ask("POST /dashboard/keys/{key}/rotate", {"key": key}, data=form)
     ask("POST /dashboard/keys/{key}/revoke", {"key": key}, data=form)
+    ask("POST /dashboard/members", data=form | {"email": "bench@example.com"})
+    (member,) = re.findall(r"/members/(\w+)/remove", ask("GET /dashboard/members").text)
+    ask("POST /dashboard/members/{member}", {"member": member}, data=form | {"monthly_budget_usd": "5"})
+    ask("POST /dashboard/members/{member}/remove", {"member": member}, data=form)
+    ask("GET /dashboard/members/changes")
     for view in ("", "?by=key", "?period=7d", "?request_id={request}", "/requests/parts"):
         ask(f"GET /dashboard/usage{view}")
     for sheet in ("daily", "requests"):

@@ -8,6 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from functions.dashboard.frame import StaleForm
+from functions.dashboard.front import unsupported_method
 from functions.dashboard.visit import HOME, SignedOut, Visit
 from shared.operations.errors import OperationError
 from shared.store.table import StoreUnavailable
@@ -27,6 +28,8 @@ class Explanation(NamedTuple):
 
 def show(request: Request, error: Exception) -> Response:
     visit, sent_form = Visit(request), request.method == "POST"
+    if visit.path == "/" and request.method != "GET":
+        return unsupported_method(visit)
     section = next((section for section in _SECTIONS if visit.path.startswith(section)), HOME)
     if isinstance(error, SignedOut):
         response = visit.redirect("/dashboard/sign-in", unchanged=int(sent_form))
@@ -38,8 +41,9 @@ def show(request: Request, error: Exception) -> Response:
     status, message, heading = explain(error, sent_form)
     title = heading or _TITLES.get(status, "That did not work")
     # The page does not read the session, since the store may be what failed.
-    back = section if (sent_form and status != 403) or isinstance(error, StaleForm) else None
-    return visit.page("failure.html", status, title=title, message=message, back=back)
+    return visit.page(
+        "failure.html", status, title=title, message=message, back=section if sent_form else None
+    )
 
 
 def explain(error: Exception, sent_form: bool) -> Explanation:

@@ -1,10 +1,14 @@
 """The front page: what the operator sells, at what prices, and the way in."""
 
 from fastapi import APIRouter, Response
+from fastapi.responses import JSONResponse
 
 from functions.dashboard.examples import examples, first_model
 from functions.dashboard.models import offers_of
-from functions.dashboard.visit import Anyone
+from functions.dashboard.visit import Anyone, Visit
+from shared.billing.ids import new_request_id
+from shared.errors import GatewayError
+from shared.wire.errors import anthropic_error, openai_error
 
 MODELS_SHOWN = 8
 _PERIOD_NOUNS = {"daily": "day", "weekly": "week", "monthly": "month", "yearly": "year"}
@@ -22,6 +26,17 @@ def front_page(visit: Anyone) -> Response:
         offers=offers_of(catalog, list(catalog.active_models)[:MODELS_SHOWN]),
         model_count=len(catalog.active_models),
         examples=examples(catalog, alias, visit.base_url) if alias else {},
+        plans=dict(
+            sorted(catalog.plans.items(), key=lambda plan: (plan[1].price is None, plan[1].price or 0))
+        ),
         period_nouns=_PERIOD_NOUNS,
         window_nouns=_WINDOW_NOUNS,
     )
+
+
+def unsupported_method(visit: Visit) -> Response:
+    """Any other method at `/` comes from a program with a wrong address, so it gets the API's 404."""
+    message = f"This gateway does not serve {visit.request.method} /. The API is under /v1."
+    error, request_id = GatewayError("unsupported_endpoint", message), new_request_id(visit.now)
+    shape = anthropic_error if "anthropic-version" in visit.request.headers else openai_error
+    return JSONResponse(shape(error, request_id), error.status, {"x-tokens-request-id": request_id})

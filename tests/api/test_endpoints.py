@@ -158,7 +158,7 @@ def test_prices_are_public_and_name_no_route(stack):
 @pytest.mark.parametrize(
     "call",
     [
-        "GET /",
+        "POST /",
         "GET /v1/models/test/chat",
         "POST /v1/v1/messages",
         "POST /v1/files",

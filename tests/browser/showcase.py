@@ -12,7 +12,7 @@ from shared.operations.keys import revoke_key
 from shared.store.accounts import AccountChange, Accounts
 from shared.store.keys import Keys
 from shared.store.ledger import Ledger
-from tests.dashboard.support import make_entry, record
+from tests.dashboard.support import make_entry, new_member, record
 from tests.support.catalog import model
 
 DAY_S = 24 * 3600
@@ -49,7 +49,14 @@ _MODELS = {
         price={"input": "0.02"},
     ),
 }
+_STARTER = {
+    "name": "Starter",
+    "price": "8",
+    "models": ["orbit/mini"],
+    "windows": [{"type": "weekly", "unit": "usd", "limit": "4"}],
+}
 _PLAN = {
+    "price": "40",
     "models": ["acme/summit", "acme/swift"],
     "windows": [
         {"type": "session_5h", "unit": "usd", "limit": "5"},
@@ -61,9 +68,13 @@ _PLAN = {
 
 
 def publish_catalog(stack):
-    links = {name: f"https://example.com/{name}" for name in ("top_up", "support", "refund_policy")}
+    links = {name: f"https://example.com/{name}" for name in ("top_up", "support", "refund_policy", "terms")}
     stack.change_catalog(
-        models={**dict.fromkeys(stack.catalog.models), **_MODELS}, plans={"pro": _PLAN}, links=links
+        models={**dict.fromkeys(stack.catalog.models), **_MODELS},
+        plans={"starter": _STARTER, "pro": _PLAN},
+        links=links,
+        site={"name": "Harbor AI"},
+        sign_up=True,
     )
 
 
@@ -78,6 +89,8 @@ def busy_customer(stack, store):
     post_credit(operator, customer.account_id, "4.5", "USD", "ticket-88", kind="refund", note="Paid twice")
     stack.clock.advance(days=8)
     revoke_key(operator, customer.account_id, customer.key_id)
+    new_member(customer, "ana@example.com", monthly_budget_nanos=50 * 10**9)
+    new_member(customer, "bo@example.com", role="owner")
     keys = [
         customer.another_key(name="Production", cap_usd="100"),
         customer.another_key(name="Coding agent", cap_usd="25", allowed_models=tuple(_MODELS)[:3]),
@@ -87,6 +100,7 @@ def busy_customer(stack, store):
     refused = new_request_id(stack.clock() - 30, customer.account_id)
     refusal = Refusal(refused, keys[1].key_id, "/v1/messages", 429, "rate_limited", "acme/summit")
     Ledger(stack.table).note_refusal(customer.account_id, refusal)
+    keys[2].chat("orbit/mini").raise_for_status()  # an account with no request is shown its first steps
     _fill_meters(stack, customer, keys)
     return customer
 

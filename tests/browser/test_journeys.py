@@ -1,4 +1,3 @@
-import csv
 import re
 
 import pytest
@@ -6,27 +5,9 @@ from playwright.sync_api import expect
 
 from functions.dashboard import exports
 from tests.browser.showcase import busy_customer, publish_catalog
+from tests.browser.support import chat, copied_secret, downloaded, press
 from tests.dashboard.support import link_for
 from tests.support.dev import running_dev
-from tests.support.stack import HELLO, http_client
-
-
-def chat(url, secret, model="test/chat"):
-    with http_client(url, secret) as http:
-        return http.post("/v1/chat/completions", json={"model": model, "messages": HELLO})
-
-
-def copied_secret(page):
-    page.get_by_role("button", name="Copy the secret").click()
-    expect(page.get_by_role("button", name="Copy the secret")).to_have_text("Copied")
-    return page.evaluate("navigator.clipboard.readText()")
-
-
-def downloaded(page, control):
-    with page.expect_download() as download:
-        control.click()
-    with open(download.value.path(), encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
 
 
 def test_under_tokens_dev_from_the_printed_link_to_usage_and_back_in_by_mail(tmp_path, page, sign_in):
@@ -48,10 +29,26 @@ def test_under_tokens_dev_from_the_printed_link_to_usage_and_back_in_by_mail(tmp
         expect(page.get_by_role("region", name="By key")).to_contain_text("First app")
 
 
+def test_under_tokens_dev_a_stranger_signs_up_from_the_front_page(tmp_path, page):
+    with running_dev(tmp_path) as dev:
+        page.goto(dev.url)
+        page.get_by_role("link", name="Create an account").click()
+        page.get_by_label("Email").fill("new@example.com")
+        press(page, "Email me a link")
+        expect(page.get_by_role("main")).to_contain_text("prints its mail in the terminal")
+        page.goto(dev.output.wait_for(r"Create your own account\s+(http\S+)")[1])
+        page.get_by_label("Account name").fill("Northwind")
+        press(page, "Create account")
+        expect(page.get_by_role("region", name="Get started")).to_contain_text("Add credit")
+        page.get_by_label("Name").fill("First app")
+        press(page, "Create key")
+        assert chat(dev.url, copied_secret(page), "demo/chat").json()["error"]["code"] == "no_funding"
+
+
 @pytest.mark.parametrize(
     "context_options", [{}, {"viewport": {"width": 375, "height": 720}, "is_mobile": True}]
 )
-def test_a_key_is_created_rotated_and_revoked(stack, customer, page, sign_in):
+def test_a_key_is_created_rotated_edited_and_revoked(stack, customer, page, sign_in):
     sign_in(link_for(customer))
     page.get_by_label("Name").fill("Nightly")
     page.get_by_label("Monthly cap").fill("1,50")
@@ -73,6 +70,12 @@ def test_a_key_is_created_rotated_and_revoked(stack, customer, page, sign_in):
     second = copied_secret(page)
     assert [chat(stack.url, secret).status_code for secret in (first, second)] == [403, 200]
 
+    page.get_by_role("link", name="Edit Nightly").click()
+    page.get_by_label("All models").check()
+    press(page, "Save key")
+    expect(page.get_by_text("Nightly is saved")).to_be_visible()
+    assert chat(stack.url, second, "test/openai").status_code == 200
+
     page.get_by_role("button", name="Revoke Nightly").click()
     page.get_by_role("button", name="Revoke key").click()
     expect(page.get_by_text("Nightly is revoked")).to_be_visible()
@@ -87,7 +90,7 @@ def test_the_back_button_does_not_bring_a_secret_back(customer, page, sign_in):
     page.get_by_role("link", name="Usage").click()
     page.wait_for_url("**/usage")
     page.go_back(wait_until="commit")
-    assert page.evaluate("document.title").startswith("API keys")
+    expect(page.get_by_role("heading", level=1)).to_have_text("API keys")
     assert secret not in page.evaluate("document.body.textContent")
 
 

@@ -5,13 +5,31 @@ from pathlib import Path
 
 import pytest
 
-from tests.browser.showcase import busy_customer
-from tests.dashboard.support import link_for
+from shared.operations.sign_up import issue_sign_up_link
+from tests.browser.showcase import busy_customer, publish_catalog
+from tests.dashboard.support import link_for, new_member
 
 _SCREENS = {"desktop": {"width": 1280, "height": 800}, "phone": {"width": 375, "height": 720}}
-_UNNAMED_CONTROLS = """[...document.querySelectorAll("a, button, summary, input:not([type=hidden])")]
+_UNNAMED_CONTROLS = """[...document.querySelectorAll("a, button, summary, select, input:not([type=hidden])")]
   .filter((e) => !(e.textContent.trim() || e.labels?.length || e.matches("[aria-label], [aria-labelledby]")))
     .map((e) => e.outerHTML)"""
+
+# Words and amounts that are short enough for a phone's line, and yet lie on two. A hyphen is a fair break.
+_BROKEN_WORDS = r"""() => {
+  const broken = [], texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  while (texts.nextNode()) {
+    const parent = texts.currentNode.parentElement;
+    if (parent.closest(".unseen, pre") || !parent.checkVisibility()) continue;
+    for (const word of texts.currentNode.data.matchAll(/[^\s-]+/g)) {
+      const range = new Range();
+      range.setStart(texts.currentNode, word.index);
+      range.setEnd(texts.currentNode, word.index + word[0].length);
+      const lines = new Set([...range.getClientRects()].filter((box) => box.width).map((box) => box.top));
+      if (word[0].length <= 20 && lines.size > 1) broken.push(word[0]);
+    }
+  }
+  return broken;
+}"""
 
 
 @pytest.fixture
@@ -24,6 +42,7 @@ def inspect(page, stack):
         for screen, size in _SCREENS.items():
             page.set_viewport_size(size)
             assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], (name, screen)
+            assert page.evaluate(_BROKEN_WORDS) == [], (name, screen)
             for scheme in ("light", "dark") if (folder := os.environ.get("SCREENSHOTS")) else ():
                 page.emulate_media(color_scheme=scheme)
                 page.screenshot(path=Path(folder, f"{name}-{screen}-{scheme}.png"), full_page=True)
@@ -33,6 +52,7 @@ def inspect(page, stack):
 
 def test_the_pages_before_signing_in_fit_a_desktop_and_a_phone(stack, customer, page, inspect):
     stack.change_catalog(models=dict.fromkeys(stack.catalog.models), plans={"pro": None})
+    inspect("empty-front", "/")
     inspect("empty-models", "/models")
     inspect("not-found", "/models/nothing")
     inspect("dead-link", "/dashboard/sign-in?token=old")
@@ -40,21 +60,28 @@ def test_the_pages_before_signing_in_fit_a_desktop_and_a_phone(stack, customer, 
     inspect("sign-in", "/dashboard")
     page.get_by_label("Email").fill("team@example.com")
     page.get_by_role("button", name="Email me a link").click()
+    page.wait_for_url("**/sent")
     inspect("link-sent")
+
+
+def test_the_front_page_and_sign_up_fit(stack, inspect):
+    publish_catalog(stack)
+    inspect("front", "/")
+    inspect("sign-up", issue_sign_up_link(stack.deployment, "new@example.com", ""))
 
 
 def test_a_new_accounts_pages_fit(stack, sign_in, inspect):
     account_id = stack.admin.post("/admin/accounts", json={"name": "Northwind Labs"}).json()["id"]
     sign_in(stack.admin.post(f"/admin/accounts/{account_id}/sign-in-links").json()["url"])
-    for name in ("keys", "usage", "billing"):
+    for name in ("keys", "usage", "billing", "members"):
         inspect(f"empty-{name}", f"/dashboard/{name}")
     inspect("empty-request", "/dashboard/usage?request_id=req_0")
 
 
 def test_a_busy_accounts_pages_fit(stack, store, page, sign_in, inspect):
     sign_in(link_for(busy_customer(stack, store)))
-    for name in ("keys", "billing", "usage"):
-        inspect(name, f"/dashboard/{name}")
+    for name in ("keys", "billing", "members", "members/changes", "usage"):
+        inspect(name.replace("/", "-"), f"/dashboard/{name}")
     page.get_by_text("Show as tables").click()
     page.get_by_text("Last 30 days").first.click()
     inspect("usage-tables")
@@ -69,17 +96,28 @@ def test_a_busy_accounts_pages_fit(stack, store, page, sign_in, inspect):
     inspect("secret")
     page.get_by_role("button", name="Revoke Staging").click()
     inspect("revoke")
+    page.keyboard.press("Escape")
+    page.get_by_role("link", name="Edit Production").click()
+    inspect("edit-key")
+    page.goto(f"{stack.url}/dashboard/members")
+    page.get_by_role("link", name="Edit ana@example.com").click()
+    page.locator(".who summary").click()
+    inspect("edit-member")
     inspect("models", "/models?currency=BDT")
+    for name in ("usage", "billing"):
+        inspect(f"{name}-in-taka", f"/dashboard/{name}")
 
 
 def test_the_longest_names_fit(stack, sign_in, inspect):
-    stack.change_catalog(plans={"pro": {"name": "W" * 100}})
+    stack.change_catalog(site={"name": "W" * 60}, plans={"pro": {"name": "W" * 100, "price": "999999"}})
     customer = stack.customer(name="W" * 100, plan="pro")
     customer.another_key(name="W" * 100, cap_usd="999999999").chat()
+    new_member(customer, "w" * 60 + "@example.com")
     stack.feed.flush()
     sign_in(link_for(customer))
-    for name in ("keys", "usage", "billing"):
+    for name in ("keys", "usage", "billing", "members"):
         inspect(f"long-{name}", f"/dashboard/{name}")
+    inspect("long-front", "/")
     inspect("long-models", "/models")
     inspect("long-model", "/models/test/chat")
 

@@ -8,15 +8,17 @@ import pytest
 
 from shared.billing.ids import new_request_id
 from shared.billing.pricing import Estimate
+from shared.deployment import Deployment
 from shared.errors import GatewayError
 from shared.gateway.billing import Billing
 from shared.operations.audit import audit
+from shared.operations.sign_in import read_session
 from shared.store.accounts import Accounts
 from shared.store.catalogs import Catalogs
 from shared.store.directory import Directory
 from shared.store.documents import FORMAT_VERSION, NewerFormat, number
 from shared.store.grants import PlanGrants
-from shared.store.keys import digest_of
+from shared.store.keys import Keys, digest_of
 from shared.store.ledger import Ledger
 from shared.store.operators import Actions, AdminKeys
 from shared.store.sent_alerts import SentAlerts
@@ -74,6 +76,17 @@ def test_stored_totals_read_the_same_and_count_nothing_again(table, stored):
     assert {total.model: total.charge_nanos for total in days} == {"other": CHARGE, "planned": SERVED}
     assert Totals(table).add(Ledger(table).entries(stored.account_id)) == []
     assert not SentAlerts(table).claim(stored.account_id, "low balance", None)
+
+
+def test_a_session_from_before_members_signs_in_the_primary_owner_with_all_the_keys(table, store):
+    sample = load(FOLDER / "1.json")
+    # The sample's account was signed out everywhere, which would end the session.
+    store.load(item for item in sample["items"] if item["sk"]["S"] != "epoch")
+    known = SimpleNamespace(**sample["known"])
+    deployment = Deployment(table, Catalogs(table, lambda: known.now), {}.get, lambda: known.now)
+    owner = read_session(deployment, known.session).member
+    assert (owner.email, owner.role) == ("billing@example.com", "owner")
+    assert {key.member_id for key in Keys(table).of_account(known.account_id)} == {owner.id}
 
 
 def test_stored_operators_lists_and_sessions_are_still_found(table, stored):
