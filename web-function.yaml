@@ -13,13 +13,18 @@ Parameters:
   BillingPolicyArn: {Type: String}
   ProvidersPolicyArn: {Type: String}
 
+Conditions:
+  # `sam build` takes every stack's name to be "local". CloudFormation never gives a nested stack that name.
+  InSamBuild: !Equals [!Ref AWS::StackName, local]
+
 Resources:
   WebFunction:
     Type: AWS::Serverless::WebFunction
     Metadata: {BuildMethod: makefile, WorkingDirectory: .}
     Properties:
       CodeUri: bundle
-      Runtime: python3.15
+      # `sam build` refuses python3.15, though bundle/Makefile does the building and fetches wheels for it.
+      Runtime: !If [InSamBuild, python3.13, python3.15]
       AuthType: ApplicationManaged # public, because the gateway checks its own keys
       Timeout: 900
       MaxConcurrencyPerEnvironment: 64
