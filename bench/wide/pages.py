@@ -101,7 +101,7 @@ def _dashboard(visitor: Visitor) -> None:
     ask("POST /dashboard/members/{member}", {"member": member}, data=form | {"monthly_budget_usd": "5"})
     ask("POST /dashboard/members/{member}/remove", {"member": member}, data=form)
     ask("GET /dashboard/members/changes")
-    for view in ("", "?by=key", "?period=7d", "?request_id={request}", "/requests/parts"):
+    for view in ("", "?by=key", "?by=project", "?period=7d", "?request_id={request}", "/requests/parts"):
         ask(f"GET /dashboard/usage{view}")
     for sheet in ("daily", "requests"):
         ask(f"GET /dashboard/usage/{sheet}.csv?paged=1")
@@ -111,9 +111,25 @@ def _dashboard(visitor: Visitor) -> None:
 def _admin_reads(visitor: Visitor) -> None:
     lists = ("accounts?limit=1000", "accounts?search=bench", "plans/ending?days=40", "admin-keys", "actions")
     reports = ("usage?by=model", "usage?by=account", "usage?by=key&by=day&account_id={account}")
-    for path in (*lists, *reports, "requests/{request}", "catalog", "openapi.json"):
+    for path in (
+        *lists,
+        *reports,
+        "usage?by=project&by=member",
+        "routes",
+        "requests/{request}",
+        "catalog",
+        "openapi.json",
+    ):
         visitor.ask(f"GET /admin/{path}")
-    for path in ("", "/keys", "/credits", "/plan/grants", "/requests?limit=1000", "/audit"):
+    for path in (
+        "",
+        "/keys",
+        "/credits",
+        "/plan/grants",
+        "/requests?limit=1000",
+        "/requests?refusals=true",
+        "/audit",
+    ):
         visitor.ask(f"GET /admin/accounts/{{account}}{path}")
 
 
@@ -123,6 +139,12 @@ def _admin_changes(visitor: Visitor) -> None:
     ask("POST /admin/requests/{request}/replay", json=visitor.site.log_line)
     for step in ("POST /admin/catalog/diff", "PUT /admin/catalog"):
         ask(step, content=visitor.site.catalog.read_bytes())
+    busiest = max(
+        ask("GET /admin/accounts/{account}/keys").json()["data"],
+        key=lambda key: float(key["spent_this_month_usd"]),
+    )
+    for cap in ("100000", None):
+        ask("PATCH /admin/accounts/{account}/keys/{id}", busiest, json={"monthly_spend_cap_usd": cap})
     made = ask("POST /admin/admin-keys", json=named).json()
     ask("DELETE /admin/admin-keys/{id}", made)
     new = {"account": ask("POST /admin/accounts", json=named).json()["id"]}

@@ -16,6 +16,7 @@ from shared.billing.member import (
     primary_owner,
 )
 from shared.billing.money import usd_text
+from shared.billing.periods import iso, month_end
 from shared.operations.actor import Actor
 from shared.operations.errors import Conflict, NotFound
 from shared.operations.spend import amend_limit
@@ -25,6 +26,7 @@ from shared.store.keys import Keys
 from shared.store.members import Members
 from shared.store.table import Table
 
+_MAX_BUDGETS_A_MONTH = 2 * MAX_MEMBERS
 _KEYS_REVOKED_AT_ONCE = 90  # a transaction takes 100 writes
 
 
@@ -96,6 +98,7 @@ def add_member(
             raise Conflict(f"{email} is already in this account.", "email")
         if len(present) > MAX_MEMBERS:
             raise Conflict(f"An account can have {MAX_MEMBERS} invited members. Remove one first.")
+        _check_budget_counters(account, actor.now())
         return AccountChange(writes=[*members.writes(added), *record])
 
     if earlier and monthly_budget_nanos is not None:
@@ -164,6 +167,16 @@ def mark_joined(table: Table, member: Member, now: float) -> None:
 
     if member.joined_at is None:
         Accounts(table).amend(member.account_id, change)
+
+
+def _check_budget_counters(account: Account, now: float) -> None:
+    """A removed member's budget counter stays in the account's item until the month ends."""
+    ends = month_end(account.current_minute(now))
+    if sum((it.kind, it.ends) == ("member", ends) for it in account.counters) >= _MAX_BUDGETS_A_MONTH:
+        raise Conflict(
+            f"{_MAX_BUDGETS_A_MONTH} people have had a budget here this month, which is the limit. "
+            f"You can invite more after {iso(ends * 60)}."
+        )
 
 
 def _read_invited(actor: Actor, account: Account, member_id: str) -> Member:

@@ -6,8 +6,10 @@ from decimal import Decimal
 import pytest
 
 from shared.billing.money import to_nanos
+from shared.operations import members
 from shared.operations.actor import Actor
-from shared.operations.members import add_member, update_member
+from shared.operations.errors import Conflict
+from shared.operations.members import add_member, remove_member, update_member
 from tests.support.answers import FLAT_PRICES, accepted, refusal, running
 from tests.support.stack import HELLO, eventually
 
@@ -188,6 +190,17 @@ def test_a_new_budget_counts_what_the_member_spent_before_it(customer):
         accepted(key.chat())
     set_budget(customer, member, "0.02")
     assert "spent $0.01 of" in refusal(keys[0].chat(), *CAPPED)
+
+
+def test_removed_members_cannot_fill_the_accounts_item_with_budgets(stack, customer, monkeypatch):
+    monkeypatch.setattr(members, "_MAX_BUDGETS_A_MONTH", 1)
+    member = new_member(customer, "a@example.com", "1")
+    accepted(customer.another_key(member_id=member).chat())
+    remove_member(Actor(stack.deployment), customer.account_id, member)
+    with pytest.raises(Conflict, match="after 2030-04-01"):
+        new_member(customer, "b@example.com", "1")
+    stack.clock.set("2030-04-01T00:00Z")
+    new_member(customer, "b@example.com", "1")
 
 
 def test_requests_at_once_never_hold_more_than_a_budget(stack, provider):

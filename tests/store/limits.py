@@ -3,7 +3,9 @@
 import math
 
 from shared.billing.account import MAX_LIMITED_KEYS
+from shared.billing.member import MAX_MEMBERS
 from shared.catalog.schema import MAX_CONCURRENCY
+from shared.operations.members import add_member
 from shared.store.table import Table
 from shared.store.update import ACCOUNT_PREFIX, ACCOUNT_SK
 from tests.billing.values import USD
@@ -14,6 +16,7 @@ from tests.support.clock import Clock
 
 WRITE_UNITS_PER_S = 1000  # what DynamoDB allows one item
 LONGEST_ALIAS = "m" * 100
+EVERY_LIMIT = {"members": MAX_MEMBERS, "rpm": 10**6, "concurrency": MAX_CONCURRENCY}
 
 
 def size_of(value):
@@ -29,7 +32,8 @@ def item_bytes(item):
 
 
 class Crowded(Shop):
-    def __init__(self, alias, windows, capped_keys):
+    def __init__(self, alias, windows, capped_keys, members=0, **key_limits):
+        """Each key has a cap and the `key_limits`. The first keys each belong to a member with a budget."""
         self._store = MemoryStore()
         self.last_request = None
         plan = {"models": [alias], "model_limits": {alias: "6000"}}
@@ -40,9 +44,13 @@ class Crowded(Shop):
         self.change(rpm=10**6, concurrency=MAX_CONCURRENCY)
         if windows:
             self.subscribe()
-        for _ in range(capped_keys):
-            self.secret = self.new_key(monthly_cap_nanos=1000 * USD).secret
+        for number in range(capped_keys):
+            member_id = self.new_member(number) if number < members else None
+            self.secret = self.new_key(monthly_cap_nanos=1000 * USD, member_id=member_id, **key_limits).secret
             self.serve(alias)
+
+    def new_member(self, number):
+        return add_member(self.operator, self.id, f"{number}@example.com", "member", 1000 * USD).id
 
     def _send_and_keep(self, operation, request):
         self.last_request = request
@@ -55,7 +63,7 @@ class Crowded(Shop):
 def largest_hold():
     """The item and the update of a last slot's hold, with every counter there is and a month to prune."""
     windows = [(kind, unit) for kind in ("session_5h", "weekly", "monthly") for unit in ("usd", "requests")]
-    shop = Crowded(LONGEST_ALIAS, windows, MAX_LIMITED_KEYS)
+    shop = Crowded(LONGEST_ALIAS, windows, MAX_LIMITED_KEYS, **EVERY_LIMIT)
     shop.clock.set("2030-03-31T23:59:59Z")
     for _ in range(MAX_CONCURRENCY - 2):
         shop.admit(LONGEST_ALIAS)
@@ -66,10 +74,10 @@ def largest_hold():
     return item, shop.last_request
 
 
-def row(label, windows, capped_keys):
+def row(label, windows, capped_keys, **more):
     alias, cells = "anthropic/claude-sonnet", []
     for holds in (0, 10, 100, MAX_CONCURRENCY):
-        shop = Crowded(alias, windows, capped_keys)
+        shop = Crowded(alias, windows, capped_keys, **more)
         shop.serve(alias)
         for _ in range(holds):
             shop.admit(alias, 32_000)
@@ -84,7 +92,10 @@ if __name__ == "__main__":
     print(row("Wallet", [], 0))
     print(row("Plan with two windows and an allowance", usual, 0))
     print(row(f"Wallet, {MAX_LIMITED_KEYS} capped keys in use", [], MAX_LIMITED_KEYS))
-    print(row(f"That plan, {MAX_LIMITED_KEYS} capped keys in use", usual, MAX_LIMITED_KEYS))
+    print(row("Wallet, 30 members with a budget and a capped key", [], 30, members=30))
+    label = f"{MAX_MEMBERS} members with a budget, {MAX_LIMITED_KEYS} keys with all three limits"
+    print(row(f"Wallet, {label}", [], MAX_LIMITED_KEYS, **EVERY_LIMIT))
+    print(row("That plan, with those members and keys", usual, MAX_LIMITED_KEYS, **EVERY_LIMIT))
     item, request = largest_hold()
     expressions = {name: len(text) for name, text in request.items() if name.endswith("Expression")}
     print(f"At every limit: an item of {item_bytes(item) / 1024:.0f} KB, and in bytes {expressions}")
