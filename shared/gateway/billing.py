@@ -1,8 +1,8 @@
 """The money side of a request: who is calling, the hold before it runs and the charge after.
 
-A snapshot is an account as one store call saw it. Keys and snapshots are cached, but never trusted: every
-admission is a conditional write that names the revision they were read at, and every refusal is made on
-a snapshot read for that request. All methods but `known` block.
+A snapshot is an account as one store call saw it. Keys and snapshots are cached, and may be stale. So a
+request is admitted only by a conditional write, which fails if the account's revision has changed. It is
+refused only on a snapshot that was read for it. Every method except `known` blocks.
 """
 
 from collections.abc import Callable
@@ -29,16 +29,16 @@ from shared.store.table import StoreBusy, StoreUnavailable, Table
 T = TypeVar("T")
 SentHold = tuple[Key, Approval]
 
-HOLD_GRACE_S = 60  # past the deadline; covers the clocks' skew and the last try at settling
+HOLD_GRACE_S = 60  # a hold outlives its deadline by this, for clock skew and a last try at settling
 _CACHED = 2048
-_MAX_RACES = 500  # each race lost is another request's progress, so this only stops a fault from looping
+_MAX_RACES = 500  # a lost race means that another request got through, so only a bug reaches this
 
 
 @dataclass(frozen=True, slots=True)
 class Caller:
     key: Key
     digest: str  # of the secret that was presented
-    revision: int  # the account's, read before the key was
+    revision: int  # the account's revision, which was read before the key
     member: Member | None = None  # whose key it is; None for the account's primary owner
 
 
@@ -92,7 +92,7 @@ class Billing:
         self._given_up: dict[str, None] = {}  # requests that got a 503, but whose holds may yet land
 
     def known(self, secret: str) -> Caller | None:
-        """A caller who had access when last seen."""
+        """The caller from the cache, if it had access when it was last seen."""
         caller = self._callers.get(digest_of(secret))
         account = self._snapshots.get(caller.key.account_id) if caller else None
         if caller is None or account is None or caller.revision != account.revision:
@@ -116,11 +116,11 @@ class Billing:
         return self._load_key(self._read(pointer.account_id), pointer.key_id, digest)
 
     def check(self, caller: Caller) -> Caller:
-        """Refuses a caller without access, so that a dead key is told so before its body is judged."""
+        """Refuses a caller without access, so that this error comes before any error in the body."""
         return self._act(caller.key.account_id, lambda account: self._authorized(caller, account))
 
     def read_standing(self, caller: Caller, catalog: Catalog) -> tuple[Caller, Standing]:
-        """The account as it is now. This skips the cache, as no write follows that would find it out."""
+        """Reads the store, because no conditional write follows that would detect a stale cache."""
 
         def view(account: Account) -> tuple[Caller, Standing]:
             return self._authorized(caller, account), Standing(account, catalog, self._clock())
@@ -206,7 +206,7 @@ class Billing:
         return self._act_on_fresh(self._read(account_id), act)
 
     def _act_on_fresh(self, account: Account, act: Callable[[Account], T]) -> T:
-        """A write that lost a race returns the snapshot that beat it, which is the next to act on."""
+        """A write that loses a race returns the newer snapshot, and `act` is tried again on that."""
         for _ in range(_MAX_RACES):
             try:
                 return act(self.release_expired(account))
@@ -241,7 +241,7 @@ class Billing:
 
 
 def _keep(cache: dict[str, T], name: str, value: T) -> T:
-    # Emptying is the one eviction that needs no lock, and a miss costs only a read.
+    # A full cache is simply emptied. That needs no lock, and a miss costs only one read.
     if len(cache) >= _CACHED and name not in cache:
         cache.clear()
     cache[name] = value

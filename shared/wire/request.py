@@ -71,7 +71,7 @@ def _objects(value: object) -> list[Json]:
 
 
 def _has_too_many_values(body: bytes) -> bool:
-    """Told without parsing, from the mark that comes before each value. Marks inside strings do not count."""
+    """Counts values without parsing: each follows one of `{[,:`, unless that is inside a string."""
     if len(body) <= MAX_VALUES or _marks(body) <= MAX_VALUES:
         return False
     unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
@@ -87,7 +87,7 @@ def _marks(text: bytes) -> int:
 def _cause(error: ValueError, body: bytes) -> str:
     if isinstance(error, UnicodeError):
         return "it is not UTF-8"
-    # JavaScript writes this when a string is cut inside an emoji, and the parser would blame the body's end.
+    # JavaScript writes this for a string that was cut inside an emoji. The parser's message would mislead.
     if half := re.search(rb"(?i)(?<!\\)\\ud[89ab][0-9a-f]{2}(?=[^\\]|\\[^u])", body):
         return f"{half[0].decode()} is half of a character, so some text was cut in the middle of one"
     return str(error)

@@ -151,6 +151,15 @@ def test_a_compaction_is_forwarded_with_only_its_own_fields_and_charged(customer
     assert customer.balance() == 10 - REPLY_USD
 
 
+def test_a_compaction_is_refused_where_the_models_longest_answer_cannot_be_held(stack, provider):
+    poor = stack.customer(usd="0.01")
+
+    response = poor.http.post("/v1/responses/compact", json={"model": "test/openai", "input": "Hello"})
+
+    refusal(response, 402, "insufficient_credits")
+    assert provider.requests == []
+
+
 def test_a_compaction_is_never_translated(stack, customer):
     stack.change_catalog(models={"test/chat": {"bridge_responses": True}})
 

@@ -1,6 +1,7 @@
 import asyncio
 import gzip
 import json
+import socket
 import time
 from email.utils import formatdate
 
@@ -54,6 +55,19 @@ def test_a_refused_connection_is_known_not_to_be_the_requests_fault(provider):
     provider.close()
 
     assert isinstance(call(provider)[0], client.Unreachable)
+
+
+def test_connections_send_tcp_keepalive_probes(provider, monkeypatch):
+    probing, connect = [], socket.socket.connect
+
+    def note_and_connect(opened, address):
+        probing.append(bool(opened.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)))
+        connect(opened, address)
+
+    monkeypatch.setattr(socket.socket, "connect", note_and_connect)
+    provider.queue(Raw("first"), Raw("second"))
+
+    assert (call(provider, times=2), probing) == ([b"first", b"second"], [True])
 
 
 def test_a_redirect_is_not_followed(provider, new_provider):
