@@ -159,7 +159,7 @@ def test_prices_are_public_and_name_no_route(stack):
     "call",
     [
         "POST /",
-        "GET /v1/models/test/chat",
+        "DELETE /v1/models/test/chat",
         "POST /v1/v1/messages",
         "POST /v1/files",
         "POST /v1/batches",
