@@ -55,7 +55,10 @@ class Responses(ApiFormat):
 
 
 def _is_stored_reasoning(item: object) -> bool:
-    return as_object(item).get("type") == "reasoning" and not as_object(item).get("encrypted_content")
+    """An item can stand alone if it has encrypted content, or plain text and no id to look up."""
+    fields = as_object(item)
+    stands_alone = fields.get("encrypted_content") or (fields.get("content") and not fields.get("id"))
+    return fields.get("type") == "reasoning" and not stands_alone
 
 
 def _unlinked(item: object) -> object:

@@ -172,6 +172,12 @@ def test_reasoning_goes_back_only_to_the_route_that_made_it(other):
     assert "reasoning_details" in moved.dropped
 
 
+def test_each_reasoning_entry_has_its_own_id_since_clients_remove_repeats():
+    answers = [chat_caller().answer(response(REASONING, REASONING, FUNCTION_CALL)) for _ in range(2)]
+    details = [each for answer in answers for each in answer["choices"][0]["message"]["reasoning_details"]]
+    assert len({each["id"] for each in details}) == 4
+
+
 def test_reasoning_that_nothing_followed_is_not_sent_back():
     cut_short = chat_caller().answer(response(REASONING, status="incomplete"))["choices"][0]["message"]
     assert kinds(chat_caller([user("Hi"), cut_short, user("Go on")])) == ["message", "message"]

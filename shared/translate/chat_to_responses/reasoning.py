@@ -6,6 +6,7 @@ entries have OpenRouter's shape, which many chat clients already keep.
 
 from hashlib import sha256
 
+from shared.translate.names import made_up_id
 from shared.translate.reasoning_details import ReasoningDetails
 from shared.translate.translation import Target
 from shared.wire.json import Json
@@ -14,17 +15,18 @@ _FORMAT = "openai-responses-v1"
 
 
 def origin_of(target: Target) -> str:
-    """The `id` of the entries that this route makes.
+    """The beginning of the `id` of each entry that this route makes.
 
     A provider rejects reasoning that was encrypted for another model or account, so an entry goes back
-    only to the route that made it. The id is a digest, which keeps the route's names from the caller.
+    only to the route that made it. It is a digest, which keeps the route's names from the caller.
     """
-    return "rs_" + sha256(f"{target.provider}\0{target.model}".encode()).hexdigest()[:24]
+    return "rs_" + sha256(f"{target.provider}\0{target.model}".encode()).hexdigest()[:16]
 
 
 def reasoning_detail(encrypted: str | None, text: str, origin: str, index: int) -> Json | None:
     """OpenAI wants its encrypted content back. Hosts of open models want the plain text."""
-    shared = {"id": origin, "format": _FORMAT, "index": index}
+    # OpenRouter's client for the AI SDK keeps only the first entry with each id.
+    shared = {"id": made_up_id(origin), "format": _FORMAT, "index": index}
     if encrypted:
         return {"type": "reasoning.encrypted", "data": encrypted, **shared}
     return {"type": "reasoning.text", "text": text, **shared} if text else None
@@ -33,7 +35,8 @@ def reasoning_detail(encrypted: str | None, text: str, origin: str, index: int) 
 def reasoning_items(details: list[Json], origin: str) -> list[Json]:
     """The items have no `id`, because the provider would look an id up among the items that it stores."""
     items = []
-    for detail in ReasoningDetails().add(each for each in details if each.get("id") == origin).whole():
+    own = (detail for detail in details if str(detail.get("id")).startswith(origin))
+    for detail in ReasoningDetails().add(own).whole():
         item: Json = {"type": "reasoning", "summary": []}
         match detail:
             case {"type": "reasoning.encrypted", "data": str(data)}:
