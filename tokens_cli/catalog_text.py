@@ -15,7 +15,7 @@ _EMPTY_MODELS = re.compile(r"(\ufeff?models:) *(\{ *\}|~|null)")
 def model_entry(alias: str, model: dict[str, Any], notes: Sequence[str]) -> list[str]:
     """A model's lines, laid out as the example's are."""
     comments = [f"# {note}" for note in notes]
-    return [f"{_flow(alias)}:", *_indented([*comments, *_block(model)])]
+    return [f"{flow_text(alias)}:", *_indented([*comments, *_block(model)])]
 
 
 def with_model(source: bytes, entry: list[str]) -> str:
@@ -65,14 +65,14 @@ def _block(fields: dict[str, Any]) -> Iterator[str]:
     """A value takes one line, unless it has mappings inside it."""
     for name, value in fields.items():
         if not _nests(value):
-            yield f"{name}: {_flow(value)}"
+            yield f"{name}: {flow_text(value)}"
             continue
         yield f"{name}:"
         if isinstance(value, dict):
             yield from _indented(_block(value))
             continue
         for item in value:
-            first, *rest = _block(item) if _nests(item) else [_flow(item)]
+            first, *rest = _block(item) if _nests(item) else [flow_text(item)]
             yield from _indented([f"- {first}", *_indented(rest)])
 
 
@@ -85,11 +85,14 @@ def _indented(lines: Iterable[str]) -> list[str]:
     return [f"  {line}" for line in lines]
 
 
-def _flow(value: object) -> str:
+def flow_text(value: object) -> str:
+    """The value as YAML on one line."""
     if isinstance(value, dict):
-        return f"{{{', '.join(f'{name}: {_flow(item)}' for name, item in value.items())}}}"
+        return f"{{{', '.join(f'{name}: {flow_text(item)}' for name, item in value.items())}}}"
     if isinstance(value, list):
-        return f"[{', '.join(map(_flow, value))}]"
+        return f"[{', '.join(map(flow_text, value))}]"
     if isinstance(value, str):
         return value if re.fullmatch(r"\w[\w ./-]*\w", value) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, bool):
+        return str(value).lower()
     return f"{value:f}" if isinstance(value, Decimal) else str(value)

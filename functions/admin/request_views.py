@@ -21,6 +21,7 @@ class UsageView(BaseModel):
     cache_read: int
     cache_write: int
     cache_write_1h: int
+    cache_write_12h: int
     searches: int
     tool_uses: dict[str, int]
     service_tiers: tuple[str, ...]

@@ -16,6 +16,7 @@ _COUNT_LABELS = {
     "cache_read": "Input, read from the cache",
     "cache_write": "Input, written to the cache",
     "cache_write_1h": "Input, cached for an hour",
+    "cache_write_12h": "Input, cached for 12 hours",
     "output": "Output",
 }
 # The caller's own message for these may quote their request, so it was not kept.

@@ -27,10 +27,15 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     service_tiers: tuple[str, ...] = ()  # as served; one that the price does not list costs nothing extra
     tool_uses: dict[str, int] = {}  # of the provider's tools other than web search, by `tool_name`
     base_rates: bool = False  # no long-context rate applies: set on the estimate after a provider's failure
+    cache_write_12h: int = 0
 
     @property
     def prompt(self) -> int:
-        return self.input + self.cache_read + self.cache_write + self.cache_write_1h
+        return self.input + self.cache_read + self.all_cache_writes
+
+    @property
+    def all_cache_writes(self) -> int:
+        return self.cache_write + self.cache_write_1h + self.cache_write_12h
 
     def uses_by_tool(self) -> dict[str, int]:
         """Includes web search, and leaves out the tools that were not used."""
@@ -62,6 +67,7 @@ class Estimate:
     unlimited_output_tokens: int = 0  # for each choice: billed as output, but not covered by the limit
     context_tokens: int | None = None  # what an added limit must leave room for; None for `input_tokens`
     least_input_tokens: int | None = None  # the lowest that counting could make the bound; None if it cannot
+    caches_for_12_hours: bool = False
 
     @property
     def max_tool_uses(self) -> int | None:
@@ -100,11 +106,13 @@ class AppliedRates(Struct, frozen=True, omit_defaults=True):
 def applied_rates(price: Price, usage: Usage) -> AppliedRates:
     rates = price if usage.base_rates else rates_up_to(price, usage.prompt)[-1]
     cache_write = _first(rates.cache_write, rates.input)
+    cache_write_1h = _first(rates.cache_write_1h, cache_write)
     by_count = {
         "input": rates.input,
         "cache_read": _first(rates.cache_read, rates.input),
         "cache_write": cache_write,
-        "cache_write_1h": _first(rates.cache_write_1h, cache_write),
+        "cache_write_1h": cache_write_1h,
+        "cache_write_12h": _first(rates.cache_write_12h, cache_write_1h),
         "output": rates.output or Decimal(0),
     }
     return AppliedRates(

@@ -40,7 +40,8 @@ def quote(model: Model, estimate: Estimate) -> WorstCost:
             rates.input,
             rates.cache_read,
             rates.cache_write,
-            rates.cache_write_1h if estimate.caches_for_an_hour else None,
+            rates.cache_write_1h if estimate.caches_for_an_hour or estimate.caches_for_12_hours else None,
+            rates.cache_write_12h if estimate.caches_for_12_hours else None,
         )
     )
     output_rate = estimate.choices * max(rates.output or Decimal(0) for rates in tiers)

@@ -37,6 +37,7 @@ OPENAI_REASONING = Rule(
 FAMILIES = (
     # OpenAI. Source: Pydantic AI, unless another is named.
     OPENAI_REASONING,
+    Rule(r"(^|[/.:])o(1|3-mini)", accepts={"stop"}),  # recorded traffic
     Rule(r"^o[1-9]", efforts=_LOW_TO_HIGH),
     Rule(r"^gpt-5(-mini|-nano)?(-20|$)", efforts=("minimal", *_LOW_TO_HIGH)),
     Rule(r"^gpt-5\.[1-4](?!\d)(?!.*-(pro|chat))", reasons_unasked=False),
@@ -74,7 +75,7 @@ FAMILIES = (
     #
     # DeepSeek and Moonshot reject a replayed call that has lost its reasoning. Source: Pydantic AI, LiteLLM.
     Rule(r"^deepseek-(reasoner|flash|v[4-9])", history_demands={"reasoning_content"}),
-    Rule(r"^kimi-(k2\.[5-9]|k2-thinking|k[3-9])", history_demands={"reasoning_content"}),
+    Rule(r"^kimi-(k2\.[5-9]|k2-thinking|k[3-9])", history_demands={"reasoning_text"}),
     #
     # xAI. Source: Pydantic AI for `stop` and the efforts, and LiteLLM for the penalties.
     Rule(r"^grok-(3-mini|[4-9]|code|build)", rejects=names("stop frequency_penalty presence_penalty")),

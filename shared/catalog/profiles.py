@@ -155,7 +155,7 @@ PROFILES: Mapping[str, Profile] = {
     "openrouter": Profile(
         hosts=r"openrouter\.ai",
         rules=(Rule(efforts=None),),
-        errors={"filtered": r"\S+ requires moderation on"},
+        errors={"filtered": r"flagged_input$|\S+ requires moderation on"},
         counts={"searches": "server_tool_use_details.web_search_requests"},
         cost=("cost", Decimal(1)),
     ),

@@ -58,8 +58,7 @@ class TraitOverrides(Section):
         return self
 
     def applied_to(self, traits: Traits) -> Traits:
-        stated = {name: value for name, value in self if value is not None and name != "accepts"}
-        return traits.changed(**stated).accepting(*(self.accepts or ()))
+        return traits.changed(**self.model_dump(exclude_none=True))
 
 
 class Provider(Section):

@@ -11,7 +11,7 @@ def route_traits(alias: str, model: Model, route: Route, provider: Provider) -> 
     if route.reasoning_parameters:
         traits = traits.changed(**OPENAI_REASONING.changes)
     elif route.reasoning_parameters is False and traits.is_openai_reasoning_model:
-        traits = traits.changed(limit_field=None, sampling="any").accepting("stop")
+        traits = traits.changed(limit_field=None, sampling="any", accepts={"stop"})
     for overrides in (provider.traits, route.traits):
         traits = overrides.applied_to(traits) if overrides else traits
     return traits

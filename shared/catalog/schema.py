@@ -48,6 +48,7 @@ class Rates(Section):
     cache_read: Usd | None = None
     cache_write: Usd | None = None
     cache_write_1h: Usd | None = None
+    cache_write_12h: Usd | None = None
 
 
 class LongContextRates(Rates):

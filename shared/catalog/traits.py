@@ -1,7 +1,7 @@
 """What one model takes at one provider. The defaults are for a model that takes every request as it is."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -13,7 +13,10 @@ Sampling = Literal["any", "one", "default"]
 ToolsInChat = Literal["always", "without_effort", "without_reasoning", "never"]
 ForcedCalls = Literal["always", "without_thinking", "never"]
 Thinking = Literal["budget", "either", "adaptive"]
-HistoryDemand = Literal["reasoning_content", "thought_signature", "no_user_after_tool", "no_developer_role"]
+# `reasoning_content`: a replayed call must have that field. `reasoning_text`: nor may the field be empty.
+HistoryDemand = Literal[
+    "reasoning_content", "reasoning_text", "thought_signature", "no_user_after_tool", "no_developer_role"
+]
 SchemaDemand = Literal["array_items", "plain_patterns", "basic_keywords"]
 
 
@@ -49,7 +52,7 @@ class Traits:
     # Earlier turns
     history_demands: frozenset[HistoryDemand] = frozenset()
     message_fields: frozenset[str] | None = None  # set where every other field of a chat message is rejected
-    call_ids: str | None = None  # a pattern that the id of every replayed tool call must match
+    call_ids: str | None = None  # a pattern that the id of a replayed call must match, outside Responses
     takes_phase: bool = False  # whether a replayed Responses message should say which phase it was
     prefill: bool = True  # whether the last turn may be the beginning of the answer
 
@@ -61,15 +64,16 @@ class Traits:
     def takes_in_chat(self, field: str) -> bool:
         return field not in self.rejects and (self.chat_fields is None or field in self.chat_fields)
 
-    def changed(self, **changes: Any) -> "Traits":
-        """A set of things that are rejected or demanded is added to. Any other trait is replaced."""
+    def changed(self, accepts: Collection[str] = (), **changes: Any) -> "Traits":
+        """A set of things that are rejected or demanded is added to. Any other trait is replaced.
+
+        `accepts` names fields that are not rejected after all.
+        """
         for name in changes.keys() & {"rejects", "schema_demands", "history_demands"}:
             changes[name] = getattr(self, name) | frozenset(changes[name])
-        return replace(self, **changes)
-
-    def accepting(self, *fields: str) -> "Traits":
-        known = None if self.chat_fields is None else self.chat_fields.union(fields)
-        return replace(self, rejects=self.rejects.difference(fields), chat_fields=known)
+        traits = replace(self, **changes)
+        known = None if traits.chat_fields is None else traits.chat_fields.union(accepts)
+        return replace(traits, rejects=traits.rejects.difference(accepts), chat_fields=known)
 
 
 class Rule:

@@ -10,7 +10,7 @@ from shared.gateway.model_request import ModelRequest
 from shared.gateway.provider_counts import counting_call
 from shared.gateway.route_calls import RouteCall
 from shared.wire.json import encode
-from shared.wire.priced_fields import long_cache_field, unpriced
+from shared.wire.priced_fields import long_cache_fields, unpriced
 from shared.wire.tools import check_tools
 from shared.wire.usage import tiers_in
 
@@ -26,12 +26,14 @@ def quick_estimate(request: ModelRequest, prompt: Prompt) -> Estimate:
     countable = any(map(prompt.can_be_read, readers)) or any(map(counting_call, request.calls))
     output_limit = _output_limit(request)
     may_crowd_context = output_limit is None and input_tokens + model.max_output_tokens > model.context_window
+    long_caches = _long_cache_rates(request)
     return Estimate(
         input_tokens,
         min(input_tokens, prompt.likely_tokens),
         output_limit,
         choices=request.api_format.choices(body) + compacts(body),
-        caches_for_an_hour=_caches_for_long(request),
+        caches_for_an_hour="cache_write_1h" in long_caches,
+        caches_for_12_hours="cache_write_12h" in long_caches,
         server_tools=_server_tools(request, prompt),
         service_tiers=tiers_in(body),
         unlimited_output_tokens=_unlimited_output_tokens(request),
@@ -66,7 +68,7 @@ def _unlimited_output_tokens(request: ModelRequest) -> int:
     if not request.api_format.limit_fields:
         return model.max_output_tokens
     reasons_past_limit = "reasoning" in model.capabilities and any(
-        call.api_format.name == "chat" and not call.traits.limit_covers_reasoning for call in request.calls
+        not call.traits.limit_covers_reasoning for call in request.calls
     )
     prediction = request.body.get("prediction")
     return (model.max_output_tokens if reasons_past_limit else 0) + (
@@ -88,11 +90,12 @@ def _server_tools(request: ModelRequest, prompt: Prompt) -> tuple[ServerTool, ..
     return (*tools, *[ONE_SEARCH] * searches, *[COMPACTION] * compacts(body))
 
 
-def _caches_for_long(request: ModelRequest) -> bool:
-    field = long_cache_field(request.body, request.parts)
-    reaches_provider = any(call.native or call.api_format.name == "messages" for call in request.calls)
-    if field is None or not reaches_provider:
-        return False
-    if request.model.price.cache_write_1h is None:
-        raise unpriced(field)
-    return True
+def _long_cache_rates(request: ModelRequest) -> set[str]:
+    """The names of the rates for the long cache lives that the request asks for."""
+    if not any(call.native or call.api_format.name == "messages" for call in request.calls):
+        return set()
+    fields = long_cache_fields(request.body, request.parts)
+    for rate, field in fields.items():
+        if getattr(request.model.price, rate) is None:
+            raise unpriced(field)
+    return set(fields)

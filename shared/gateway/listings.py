@@ -6,13 +6,13 @@ import msgspec
 
 from shared.billing.money import to_usd
 from shared.billing.periods import iso
+from shared.billing.refusals import model_not_found
 from shared.billing.standing import Quota, Standing
 from shared.catalog.price_groups import catalog_for
 from shared.catalog.schema import Catalog, Model, Window
 from shared.gateway.billing import Caller
 from shared.gateway.context import RequestContext
 from shared.gateway.gateway import Gateway
-from shared.gateway.model_request import model_not_found
 from shared.gateway.routes import routes_for
 from shared.wire.chat import CHAT, COMPLETIONS
 from shared.wire.embeddings import EMBEDDINGS

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from shared.billing.refusals import model_not_found
 from shared.catalog.schema import Catalog, Model
 from shared.errors import GatewayError
 from shared.gateway.route_calls import RouteCall, route_calls_for
@@ -10,7 +11,10 @@ from shared.translate.registry import respelled
 from shared.wire.format import ApiFormat
 from shared.wire.isolation import check_isolation
 from shared.wire.json import Json
+from shared.wire.repairable import IMAGE_REJECTED
 from shared.wire.request import parts_of
+
+_IMAGE_TYPES = ("image", "image_url", "input_image", "computer_screenshot")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,9 +43,13 @@ def check_request(
         raise GatewayError("endpoint_not_supported_for_model", message, param="model")
     parts = parts_of(body)
     check_isolation(body, parts, api_format.name, model.price)
+    if model.capabilities and not {"images", "embeddings"} & {*model.capabilities}:
+        _refuse_images(alias, parts, api_format.betas(headers) is not None)
     return ModelRequest(api_format, catalog, alias, model, body, parts, in_weighted_order(calls, body))
 
 
-def model_not_found(alias: str) -> GatewayError:
-    message = f"There is no model named {alias[:100]!r}. GET /v1/models lists those that this key can call."
-    return GatewayError("model_not_found", message, param="model")
+def _refuse_images(alias: str, parts: list[Json], speaks_messages: bool) -> None:
+    """Some providers would ignore the image and charge for an answer. Claude Code removes it when told."""
+    if any(part.get("type") in _IMAGE_TYPES for part in parts):
+        message = f"{alias} does not take images. Remove them, or use a model that does."
+        raise GatewayError("invalid_request", f"{message} {IMAGE_REJECTED}" if speaks_messages else message)

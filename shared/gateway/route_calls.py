@@ -111,7 +111,9 @@ class RouteCall:
         )
 
     def usage_meter(self, expected: ExpectedUsage) -> UsageMeter:
-        return UsageMeter(self.api_format.read_usage, expected)
+        # OpenAI reports the tier that was asked for as `fast` under its other name.
+        tier_names = {"priority": "fast"} if self.request.get("service_tier") == "fast" else {}
+        return UsageMeter(self.api_format.read_usage, expected, tier_names)
 
     def relay(self, meter: UsageMeter | None) -> Relay:
         source = self.api_format.new_stream(self.request, meter)

@@ -23,12 +23,11 @@ from shared.providers.credentials import Credentials
 from shared.providers.idle_timer import IdleTimer
 from shared.wire.failures import ProviderFailure
 from shared.wire.json import decode
-from shared.wire.redaction import HIDDEN
+from shared.wire.redaction import without_secret
 
 _MAX_ERROR_BYTES = 2**20
 _TAIL_BYTES = 2**16
 _MAX_OVERSIZE = 8  # an answer that is too large is read to its end, up to so many times the limit
-_LEAST_SECRET_LENGTH = 6  # a shorter one is a placeholder, and could be part of any word
 _HEADERS = {"content-type": "application/json", "accept-encoding": "identity", "user-agent": "tokens-gateway"}
 _REQUEST_ID_HEADERS = ("request-id", "x-request-id", "x-amzn-requestid", "apim-request-id")
 _PASSED_HEADERS = ("cache-control", "retry-after")
@@ -111,10 +110,7 @@ class ProviderResponse:
         """If the body is a proxy's page or does not arrive, the status alone describes the failure."""
         report = None
         with suppress(GatewayError, ValueError, RecursionError):
-            body = await self.read(_MAX_ERROR_BYTES)
-            if len(self._secret) >= _LEAST_SECRET_LENGTH:
-                body = body.replace(self._secret.encode(), HIDDEN.encode())
-            report = decode(body)
+            report = decode(without_secret(await self.read(_MAX_ERROR_BYTES), self._secret))
         return ProviderFailure(report, self.status, _seconds(self._header("retry-after")))
 
     async def aclose(self) -> None:

@@ -57,9 +57,11 @@ class ProviderFailure(Exception):
         details = as_object(self._error.get("details"))
         labels = (self._error.get("code"), self._error.get("type"), details.get("error_code"))
         self._labels = [str(label)[:_MAX_TEXT].lower() for label in labels if label]
-        raw = as_object(self._error.get("metadata")).get("raw")  # OpenRouter's, from the host behind it
+        # OpenRouter says more in `metadata`, and puts the error of the host behind it in `raw`.
+        metadata = as_object(self._error.get("metadata"))
+        raw = metadata.get("raw")
         self._text = " ".join((self.message, *self._labels, str(raw or "")[:_MAX_TEXT])).lower()
-        self.cause = _cause_of((str(status), *self._labels, self.message.lower()))
+        self.cause = _cause_of((str(status), *self._labels, self.message.lower(), *metadata))
         self.status = self._true_status(status)
         self._retry_after_s = retry_after_s
 

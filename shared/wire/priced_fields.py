@@ -28,6 +28,7 @@ _UNPRICED: dict[str, Callable[[object], bool]] = {
     "reasoning": lambda value: as_object(value).get("mode") not in (None, "standard"),
 }
 PRICED_FIELDS = frozenset({*_ORDINARY_TIERS, *_UNPRICED, "web_search_options", "mcp_servers", "tools"})
+_CACHE_FIELDS = ("cache_control", "prompt_cache_options", "prompt_cache_breakpoint")
 _SHORT_CACHE_LIVES = (None, "5m", "30m")
 
 
@@ -45,12 +46,19 @@ def check_priced_fields(request: Json, parts: list[Json], price: Price) -> None:
             raise unpriced("memory_limit")
 
 
-def long_cache_field(request: Json, parts: list[Json]) -> str | None:
-    """The field that asks for a cache life beyond the provider's default, if one does."""
-    if as_object(request.get("prompt_cache_options")).get("ttl") not in _SHORT_CACHE_LIVES:
-        return "prompt_cache_options.ttl"
-    lives = (as_object(it["cache_control"]).get("ttl") for it in (request, *parts) if "cache_control" in it)
-    return "cache_control.ttl" if any(life not in _SHORT_CACHE_LIVES for life in lives) else None
+def long_cache_fields(request: Json, parts: list[Json]) -> dict[str, str]:
+    """Each field that asks for a longer cache life than the default, by the rate that it is billed at."""
+    lives = (
+        (field, as_object(holder[field]).get("ttl"))
+        for holder in (request, *parts)
+        for field in _CACHE_FIELDS
+        if field in holder
+    )
+    return {
+        "cache_write_1h" if life == "1h" else "cache_write_12h": f"{field}.ttl"
+        for field, life in lives
+        if life not in _SHORT_CACHE_LIVES
+    }
 
 
 def unpriced(field: str) -> GatewayError:

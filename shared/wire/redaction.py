@@ -2,8 +2,8 @@
 
 import re
 
-HIDDEN = "[hidden]"
-
+_HIDDEN = "[hidden]"
+_LEAST_SECRET_LENGTH = 6  # a shorter one is a placeholder, and could be part of any word
 _MAX_LENGTH = 600
 _PRIVATE = "|".join(
     (
@@ -22,5 +22,9 @@ _LABELLED = (
 
 
 def redacted(message: str) -> str:
-    message = re.sub(_PRIVATE, HIDDEN, " ".join(message.split()), flags=re.IGNORECASE)
-    return re.sub(_LABELLED, rf"\1 {HIDDEN}", message, flags=re.IGNORECASE)[:_MAX_LENGTH]
+    message = re.sub(_PRIVATE, _HIDDEN, " ".join(message.split()), flags=re.IGNORECASE)
+    return re.sub(_LABELLED, rf"\1 {_HIDDEN}", message, flags=re.IGNORECASE)[:_MAX_LENGTH]
+
+
+def without_secret(body: bytearray, secret: str) -> bytearray:
+    return body.replace(secret.encode(), _HIDDEN.encode()) if len(secret) >= _LEAST_SECRET_LENGTH else body

@@ -2,6 +2,8 @@
 
 import re
 
+IMAGE_REJECTED = "Could not process image. (capability_rejected: image_block)"
+
 # Claude Code repairs a request when the error has Anthropic's words for the cause, or names its class.
 # Each row is a class, what the provider says, and what we say. The first that matches is the cause.
 _REPAIRABLE = (

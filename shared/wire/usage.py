@@ -34,6 +34,7 @@ _USUAL_PLACES: dict[Count, tuple[str, ...]] = {
     ),
     "searches": ("server_tool_use.web_search_requests",),
 }
+_WRITES_BY_LIFE = ["input_tokens_details", "cache_write_tokens_details"]  # only Responses has long lives
 # Every profile's places are read, because proxies pass on the usage of the provider behind them.
 _PLACES = {
     count: [
@@ -57,6 +58,7 @@ def read_openai_usage(usage: Json) -> Usage:
     read, written = _find(usage, "cache_read"), _find(usage, "cache_write")
     # Gemini's tokens can be written to the cache and read from it in one call. They count once.
     written = min(written, max(0, prompt - read))
+    written_12h = min(written, _count(as_object(_at(usage, _WRITES_BY_LIFE)), "ttl_12h_tokens"))
     reasoning = reasoning_tokens(usage)
     # Some providers count reasoning outside the output. The total shows it, or else its size does.
     if total:
@@ -67,7 +69,8 @@ def read_openai_usage(usage: Json) -> Usage:
         input=max(0, prompt - read - written),
         output=output,
         cache_read=read,
-        cache_write=written,
+        cache_write=written - written_12h,
+        cache_write_12h=written_12h,
         searches=_find(usage, "searches"),
     )
 
@@ -149,12 +152,12 @@ def messages_usage(usage: Usage) -> Json:
         "input_tokens": usage.input,
         "output_tokens": usage.output,
         "cache_read_input_tokens": usage.cache_read,
-        "cache_creation_input_tokens": usage.cache_write + usage.cache_write_1h,
+        "cache_creation_input_tokens": usage.all_cache_writes,
     }
 
 
 def _cache_details(usage: Usage) -> Json:
-    return {"cached_tokens": usage.cache_read, "cache_write_tokens": usage.cache_write + usage.cache_write_1h}
+    return {"cached_tokens": usage.cache_read, "cache_write_tokens": usage.all_cache_writes}
 
 
 def _is_extra(step: Json) -> bool:

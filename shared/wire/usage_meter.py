@@ -42,6 +42,7 @@ class Metered:
 class UsageMeter:
     read_usage: Callable[[Json], Usage]  # reads the provider's usage object
     expected: ExpectedUsage
+    tier_names: dict[str, str] = field(default_factory=dict)  # the price's name for a tier that is reported
     report: Json = field(default_factory=dict)  # the provider's usage objects so far, merged
     service_tiers: tuple[str, ...] = ()  # those named outside the usage object
     tool_uses: Counter[str] = field(default_factory=Counter)  # those seen in the answer itself
@@ -131,7 +132,9 @@ class UsageMeter:
             output=output,
             searches=usage.searches or searches,
             tool_uses=seen | usage.tool_uses,
-            service_tiers=usage.service_tiers or self.service_tiers,
+            service_tiers=tuple(
+                self.tier_names.get(tier, tier) for tier in usage.service_tiers or self.service_tiers
+            ),
         )
 
 

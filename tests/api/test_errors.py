@@ -61,6 +61,11 @@ def context_length_exceeded(stack):
     return provider_fails(stack, 400, "This model's maximum context length is 8192 tokens.")
 
 
+@causes(400)
+def content_filter(stack):
+    return provider_fails(stack, 400, "The response was filtered.", code="content_filter")
+
+
 @causes(401)
 def missing_api_key(stack):
     return stack.customer(), {"extra_headers": {"Authorization": "Bearer", "X-Api-Key": ""}}
@@ -159,7 +164,8 @@ def window_exhausted(stack):
 
 @causes(429)
 def model_limit_reached(stack):
-    stack.change_catalog(plans={"pro": {"model_limits": {"test/chat": "0.00001"}}})
+    stack.change_catalog(plans={"pro": {"model_limits": {"test/chat": "0.001"}}})
+    stack.provider.queue(Reply(input_tokens=1000))
     return used_once(stack.customer(plan="pro"))
 
 

@@ -173,9 +173,11 @@ def test_an_alias_says_nothing_of_a_model_that_has_an_id_of_its_own():
     assert send("llama-3.3", {"temperature": 0.2}, alias="gpt-5").body["temperature"] == 0.2
 
 
-@pytest.mark.parametrize("model", ["deepseek-flash", "deepseek-v4-pro", "deepseek-reasoner", "kimi-k3"])
-def test_a_replayed_call_that_lost_its_reasoning_gets_a_stand_in(model):
-    assert send(model, {"messages": tool_loop()}).body["messages"][1]["reasoning_content"] == " "
+@pytest.mark.parametrize(
+    ("model", "least"), [("deepseek-flash", ""), ("deepseek-reasoner", ""), ("kimi-k3", " ")]
+)
+def test_a_replayed_call_that_lost_its_reasoning_gets_a_stand_in(model, least):
+    assert send(model, {"messages": tool_loop()}).body["messages"][1]["reasoning_content"] == least
     kept = tool_loop(reasoning_content="Hm")
     assert send(model, {"messages": kept}).body["messages"] == kept
 

@@ -37,7 +37,7 @@ _MARGIN = {
 }
 _PLAN_SALES = {"plan_sales_usd": "Plan sales", "plan_margin_usd": "Sales less cost"}
 _TOKEN_COUNTS = ("input_tokens", "cached_tokens", "output_tokens")
-_OTHER_COUNTS = ("cache_write", "cache_write_1h", "searches")
+_OTHER_COUNTS = ("cache_write", "cache_write_1h", "searches", "cache_write_12h")
 _REQUEST = ("at", "request_id", "account_id", "member_id", "project", "key_id", "endpoint", "model")
 _OUTCOME = ("provider", "status", "error_code")
 _CHARGE = (

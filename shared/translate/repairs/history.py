@@ -3,6 +3,7 @@
 import re
 from base64 import b32encode
 from collections.abc import Callable
+from functools import partial
 from hashlib import sha256
 
 from shared.catalog.traits import HistoryDemand
@@ -12,6 +13,7 @@ from shared.wire.json import Json, as_object, objects_in
 
 # Google documents this signature for calls that Gemini did not make.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+_RESPONSES_IDS = ".{1,64}"
 _ID_LENGTH = 9  # Mistral takes no other length, and every other provider takes this one
 
 
@@ -42,8 +44,8 @@ def fit_messages_history(draft: Draft) -> None:
 
 
 def fit_responses_history(draft: Draft) -> None:
-    if (pattern := draft.traits.call_ids) and (items := _all_objects(draft.body.get("input"))):
-        draft.body["input"] = [_with_id(item, "call_id", pattern) for item in items]
+    if draft.traits.call_ids and (items := _all_objects(draft.body.get("input"))):
+        draft.body["input"] = [_with_id(item, "call_id", _RESPONSES_IDS) for item in items]
 
 
 def _all_objects(value: object) -> list[Json]:
@@ -84,11 +86,11 @@ def _is_a_prefill(message: Json) -> bool:
     return message.get("role") == "assistant" and only_text
 
 
-def _with_reasoning_content(messages: list[Json]) -> list[Json]:
-    """Kimi takes an empty string for a missing one, so a space stands in for reasoning that was lost."""
+def _with_reasoning(least: str, messages: list[Json]) -> list[Json]:
+    """`least` stands in for the reasoning of a call that has lost it."""
     return [
-        message | {"reasoning_content": " "}
-        if message.get("tool_calls") and not message.get("reasoning_content")
+        message | {"reasoning_content": message.get("reasoning_content") or least}
+        if message.get("tool_calls")
         else message
         for message in messages
     ]
@@ -120,7 +122,8 @@ def _with_no_developer_role(messages: list[Json]) -> list[Json]:
 
 
 _DEMANDS: dict[HistoryDemand, Callable[[list[Json]], list[Json]]] = {
-    "reasoning_content": _with_reasoning_content,
+    "reasoning_content": partial(_with_reasoning, ""),
+    "reasoning_text": partial(_with_reasoning, " "),
     "thought_signature": _with_thought_signatures,
     "no_user_after_tool": _with_no_user_after_tool,
     "no_developer_role": _with_no_developer_role,
