@@ -392,27 +392,27 @@ Resources:
               Action: dynamodb:GetItem
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["ACCOUNT#*", "ADMIN#*", "CATALOG#*", "KEY#*", "LEDGER#*", "SIGNIN#*"]
+                  dynamodb:LeadingKeys: ["ACCOUNT#*", "ADMIN#*", "CATALOG#*", "KEY#*", "LEDGER#*", "PAYMENT#*", "SIGNIN#*"]
             - <<: *onTable
               Action: dynamodb:Query
-              Condition: {ForAllValues:StringLike: {dynamodb:LeadingKeys: ["ADMIN#*", "KEY#*", "LEDGER#*", "USAGE#*"]}}
+              Condition: {ForAllValues:StringLike: {dynamodb:LeadingKeys: ["ADMIN#*", "KEY#*", "LEDGER#*", "PAYMENT#*", "USAGE#*"]}}
             # AWS does not say whether a write in a transaction is judged by its own key or by all of
             # them, so each kind of write is allowed every key of its transactions.
             - <<: *onTable
               Action: dynamodb:PutItem
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["ACCOUNT#*", "ADMIN#*", "CATALOG#*", "KEY#*", "LEDGER#*", "SIGNIN#*", "USAGE#*"]
+                  dynamodb:LeadingKeys: ["ACCOUNT#*", "ADMIN#*", "CATALOG#*", "KEY#*", "LEDGER#*", "PAYMENT#*", "SIGNIN#*", "USAGE#*"]
             - <<: *onTable
               Action: dynamodb:UpdateItem
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["ACCOUNT#*", "ADMIN#*", "KEY#*", "LEDGER#*", "SIGNIN#*", "USAGE#*"]
+                  dynamodb:LeadingKeys: ["ACCOUNT#*", "ADMIN#*", "KEY#*", "LEDGER#*", "PAYMENT#*", "SIGNIN#*", "USAGE#*"]
             - <<: *onTable
               Action: dynamodb:DeleteItem
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["ACCOUNT#*", "ADMIN#*", "KEY#*", "LEDGER#*", "SIGNIN#*"]
+                  dynamodb:LeadingKeys: ["ACCOUNT#*", "ADMIN#*", "KEY#*", "LEDGER#*", "PAYMENT#*", "SIGNIN#*"]
       Events:
         Root: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: /admin}}
         Calls: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: "/admin/{proxy+}"}}
@@ -433,17 +433,20 @@ Resources:
               Action: dynamodb:GetItem
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["ACCOUNT#*", "CATALOG#*", "KEY#*", "LEDGER#*", "SIGNIN#*"]
+                  dynamodb:LeadingKeys: ["ACCOUNT#*", "CATALOG#*", "KEY#*", "LEDGER#*", "PAYMENT#*", "SIGNIN#*"]
             - <<: *onTable
               Action: dynamodb:Query
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["ADMIN#actions#*", "KEY#*", "LEDGER#*", "SIGNIN#*", "USAGE#*"]
+                  dynamodb:LeadingKeys: ["ADMIN#actions#*", "KEY#*", "LEDGER#*", "PAYMENT#*", "SIGNIN#*", "USAGE#*"]
             - <<: *onTable
               Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["ACCOUNT#*", "ADMIN#actions#*", "KEY#*", "SIGNIN#*"]
+                  dynamodb:LeadingKeys: ["ACCOUNT#*", "ADMIN#actions#*", "ADMIN#plans", "KEY#*", "LEDGER#*", "SIGNIN#*"]
+            - <<: *onTable
+              Action: [dynamodb:PutItem, dynamodb:UpdateItem] # orders, and vouchers that are redeemed
+              Condition: {ForAllValues:StringLike: {dynamodb:LeadingKeys: ["PAYMENT#*"]}}
             - <<: *onTable
               Action: dynamodb:PutItem # sign-up adds to the list of accounts
               Condition: {ForAllValues:StringLike: {dynamodb:LeadingKeys: ["ADMIN#accounts"]}}
@@ -453,6 +456,49 @@ Resources:
         Pages: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: "/dashboard/{proxy+}"}}
         Models: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: /models}}
         Model: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: "/models/{proxy+}"}}
+
+  # ---- Paying in, and renewing plans
+
+  PaymentsFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile, WorkingDirectory: .}
+    Properties:
+      Handler: functions.payments.handler
+      Timeout: 240 # for the scheduled jobs
+      Environment:
+        Variables:
+          # Beside the model providers' path and not under it, so that inference cannot read these.
+          TOKENS_SECRETS_PATH: !Sub /tokens/${AWS::StackName}/secrets-payments
+          TOKENS_PUBLIC_URL: !If [HasDomain, !Sub "https://${DomainName}", ""]
+          TOKENS_MAIL_SENDER: !Ref MailSender
+      Policies:
+        - Version: "2012-10-17"
+          Statement:
+            - Effect: Allow
+              Action: ssm:GetParameter
+              Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/tokens/${AWS::StackName}/secrets-payments/*
+            - <<: *onTable
+              Action: dynamodb:GetItem
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["ACCOUNT#*", "CATALOG#*", "PAYMENT#*", "USAGE#*"]
+            - <<: *onTable
+              Action: dynamodb:Query
+              Condition: {ForAllValues:StringLike: {dynamodb:LeadingKeys: ["ADMIN#plans", "KEY#*", "PAYMENT#*"]}}
+            - <<: *onTable
+              Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["ACCOUNT#*", "ADMIN#plans", "LEDGER#*", "PAYMENT#*"]
+            - <<: *onTable
+              Action: [dynamodb:PutItem, dynamodb:DeleteItem] # which mails were sent
+              Condition: {ForAllValues:StringLike: {dynamodb:LeadingKeys: ["USAGE#*"]}}
+      Events:
+        Root: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: /payments}}
+        Calls: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: "/payments/{proxy+}"}}
+        CheckOrders: {Type: Schedule, Properties: {Schedule: rate(5 minutes), Input: '{"job": "check_orders"}'}}
+        RenewPlans: {Type: Schedule, Properties: {Schedule: rate(15 minutes), Input: '{"job": "renew_plans"}'}}
+        FindReversals: {Type: Schedule, Properties: {Schedule: rate(1 hour), Input: '{"job": "find_reversals"}'}}
 
   # ---- Daily totals and customers' alerts
 
@@ -492,6 +538,10 @@ Resources:
                 - Pattern: >-
                     {"eventName": ["INSERT", "MODIFY"],
                     "dynamodb": {"Keys": {"pk": {"S": [{"prefix": "LEDGER#"}]}, "sk": {"S": [{"prefix": "refusal#"}]}}}}
+                # Each credit's receipt is mailed.
+                - Pattern: >-
+                    {"eventName": ["INSERT"],
+                    "dynamodb": {"Keys": {"pk": {"S": [{"prefix": "LEDGER#"}]}, "sk": {"S": [{"prefix": "credit#"}]}}}}
 
   TotalsRole:
     Type: AWS::IAM::Role
@@ -514,7 +564,7 @@ Resources:
                     dynamodb:LeadingKeys: ["ACCOUNT#*", "CATALOG#*", "KEY#*", "USAGE#*"]
               - <<: *onTable
                 Action: dynamodb:Query
-                Condition: {ForAllValues:StringLike: {dynamodb:LeadingKeys: ["ADMIN#*", "LEDGER#*", "USAGE#*"]}}
+                Condition: {ForAllValues:StringLike: {dynamodb:LeadingKeys: ["ADMIN#*", "KEY#*", "LEDGER#*", "USAGE#*"]}}
               - <<: *onTable
                 Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
                 Condition: {ForAllValues:StringLike: {dynamodb:LeadingKeys: ["USAGE#*"]}}
@@ -544,7 +594,7 @@ Resources:
     Condition: SendsMail
     Properties:
       PolicyName: SendMail
-      Roles: [!Ref DashboardFunctionRole, !Ref TotalsRole]
+      Roles: [!Ref DashboardFunctionRole, !Ref PaymentsFunctionRole, !Ref TotalsRole]
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -588,6 +638,8 @@ Resources:
           {"type": "metric", "width": 12, "height": 6, "properties": {
             "title": "Money at risk", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
               ["TokensGateway", "FailedSettlements", "service", "${AWS::StackName}"],
+              ["TokensGateway", "PaymentsInReview", "service", "${AWS::StackName}"],
+              ["TokensGateway", "PaymentProviderErrors", "service", "${AWS::StackName}"],
               ["TokensGateway", "AbandonedHolds", "service", "${AWS::StackName}"],
               ["TokensGateway", "UsageAboveHold", "service", "${AWS::StackName}"],
               ["TokensGateway", "ProviderAuthErrors", "service", "${AWS::StackName}"]]}},
@@ -665,6 +717,32 @@ Resources:
       <<: *alarm
       AlarmDescription: A sign-in link or an alert was not sent. The log has SES's error code.
       MetricName: MailNotSent
+
+  PaymentsInReviewAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasAlarms
+    Properties:
+      <<: *alarm
+      AlarmDescription: A customer has paid and waits for you. See `tokens payments list --review`.
+      MetricName: PaymentsInReview
+
+  PaymentProviderErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasAlarms
+    Properties:
+      <<: *alarm
+      AlarmDescription: A payment provider refused a call or did not answer. The log has the cause.
+      MetricName: PaymentProviderErrors
+
+  FailedPaymentJobsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasAlarms
+    Properties:
+      <<: *alarm
+      AlarmDescription: The payments function failed, so payments may go unchecked and plans unrenewed.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref PaymentsFunction}]
 
   BrokenRequestsAlarm:
     Type: AWS::CloudWatch::Alarm

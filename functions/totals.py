@@ -1,4 +1,4 @@
-"""Daily totals and alerts, which follow the ledger after each request. Every step is safe to repeat."""
+"""Daily totals, alerts and receipts, which follow the ledger. Every step is safe to repeat."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -8,6 +8,7 @@ from shared.billing.ledger import Entry, Refusal
 from shared.deployment import Deployment
 from shared.operations.alerts import alert_after, alert_ending_plans
 from shared.operations.batches import for_each_account
+from shared.operations.receipts import mail_receipts
 from shared.store.changes import LedgerChanges, streamed_items
 from shared.store.route_stats import RouteStats
 from shared.store.table import Item
@@ -32,6 +33,7 @@ def follow_ledger(deployment: Deployment, items: Iterable[Item]) -> None:
         requests: list[Entry | Refusal] = [*entries, *refusals]
         newly_counted.extend(Totals(deployment.table).add(requests))
         alert_after(deployment, account_id, entries, refusals)
+        mail_receipts(deployment, account_id, changes.credits(account_id))
 
     try:
         for_each_account(changes.by_account, follow_account)

@@ -15,9 +15,11 @@ from tokens_cli.commands import (
     ledger,
     members,
     operators,
+    payments,
     plans,
     reports,
     secrets,
+    vouchers,
 )
 from tokens_cli.connect import connect
 from tokens_cli.dev.command import dev
@@ -49,6 +51,8 @@ _SECTIONS: dict[str, dict[str, Any]] = {
     "Customers": {
         "accounts": accounts.app,
         "credits": credits.app,
+        "payments": payments.app,
+        "vouchers": vouchers.app,
         "plans": plans.app,
         "members": members.app,
         "keys": keys.app,

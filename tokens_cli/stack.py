@@ -64,9 +64,9 @@ class Stack:
         settings = {"TOKENS_PUBLIC_URL": self.base_url}
         return Deployment(table, Catalogs(table, time.time), lambda _: None, settings=settings)
 
-    def secrets(self) -> dict[str, float]:
+    def secrets(self, *, payments: bool) -> dict[str, float]:
         """When each was last set. Their values are not read."""
-        under_path = {"Key": "Path", "Option": "OneLevel", "Values": [self.outputs["SecretsPath"]]}
+        under_path = {"Key": "Path", "Option": "OneLevel", "Values": [self._secrets_path(payments)]}
         with aws_failures():
             pages = (
                 self.client("ssm")
@@ -79,19 +79,19 @@ class Stack:
                 for parameter in page["Parameters"]
             }
 
-    def set_secret(self, name: str, value: str) -> None:
-        with aws_failures():
-            self.client("ssm").put_parameter(
-                Name=self._parameter(name), Value=value, Type="SecureString", Overwrite=True
-            )
-
-    def delete_secret(self, name: str) -> None:
+    def set_secret(self, name: str, value: str, *, payments: bool) -> None:
         with aws_failures():
             ssm = self.client("ssm")
-            try:
-                ssm.delete_parameter(Name=self._parameter(name))
-            except ssm.exceptions.ParameterNotFound:
-                raise Failure(f"There is no secret {name}.", ExitCode.NOT_FOUND) from None
+            parameter = f"{self._secrets_path(payments)}/{name}"
+            ssm.put_parameter(Name=parameter, Value=value, Type="SecureString", Overwrite=True)
+            if payments:  # it may have been set before the catalog said what it is for
+                ssm.delete_parameters(Names=[f"{self._secrets_path(payments=False)}/{name}"])
+
+    def delete_secret(self, name: str) -> None:
+        names = [f"{self._secrets_path(payments)}/{name}" for payments in (False, True)]
+        with aws_failures():
+            if not self.client("ssm").delete_parameters(Names=names).get("DeletedParameters"):
+                raise Failure(f"There is no secret {name}.", ExitCode.NOT_FOUND)
 
     def unsettled_lines(self, request_id: str) -> Iterator[str]:
         """The log lines that may hold the request's failed settlement. Its id says when to look."""
@@ -106,8 +106,9 @@ class Stack:
             ):
                 yield from (event["message"] for event in page["events"])
 
-    def _parameter(self, name: str) -> str:
-        return f"{self.outputs['SecretsPath']}/{name}"
+    def _secrets_path(self, payments: bool) -> str:
+        """Payment providers' secrets have a path of their own, which only the payments function can read."""
+        return self.outputs["SecretsPath"] + ("-payments" if payments else "")
 
     def _find_outputs(self) -> dict[str, str]:
         try:

@@ -2,7 +2,19 @@
 
 from fastapi import FastAPI
 
-from functions.admin import accounts, catalog, keys, ledger, members, money, operators, usage
+from functions.admin import (
+    accounts,
+    catalog,
+    keys,
+    ledger,
+    members,
+    money,
+    operators,
+    payments,
+    plans,
+    usage,
+    vouchers,
+)
 from functions.admin.access import Gate, LocalOperator
 from functions.admin.errors import HANDLERS, ErrorAnswer
 from shared.apps import new_app
@@ -26,7 +38,8 @@ def create_app(deployment: Deployment, local: LocalOperator | None = None) -> Fa
         generate_unique_id_function=lambda route: route.name,
     )
     app.add_middleware(Gate, deployment=deployment, local=local)
-    for module in (accounts, money, members, keys, ledger, usage, catalog, operators):
+    modules = (accounts, money, payments, vouchers, plans, members, keys, ledger, usage, catalog, operators)
+    for module in modules:
         app.include_router(module.router, prefix="/admin", responses={"default": {"model": ErrorAnswer}})
     return app
 

@@ -81,6 +81,7 @@ class AccountView(BaseModel):
     overflow: bool
     plan: str | None = Field(description="Null once it has ended.")
     plan_ends_at: str | None
+    plan_renews: bool = Field(description="Whether the wallet buys the next period.")
     windows: list[WindowView]
 
     @classmethod
@@ -101,6 +102,7 @@ class AccountView(BaseModel):
             overflow=terms.overflow,
             plan=standing.active.subscription.plan if standing.active else None,
             plan_ends_at=iso(terms.subscription.ends * 60) if terms.subscription else None,
+            plan_renews=bool(standing.active and standing.active.subscription.renews),
             windows=[WindowView.of(quota) for _, quota in standing.windows()],
         )
 

@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 
 from shared.catalog.parse import CatalogError
 from shared.operations.errors import Invalid, NotFound, OperationError
+from shared.operations.tries import TooManyTries
 from shared.store.accounts import NoSuchAccount
 from shared.store.table import StoreUnavailable
 
@@ -50,7 +51,9 @@ def error_response(request: Request, exception: Exception) -> Response:
         request_id=request.state.request_id,
     )
     # Escaped, since a message may quote half of a surrogate pair.
-    return Response(json.dumps({"error": dict(error)}), refusal.status, media_type="application/json")
+    body = json.dumps({"error": dict(error)})
+    headers = {"retry-after": str(refusal.retry_after_s)} if isinstance(refusal, TooManyTries) else None
+    return Response(body, refusal.status, headers, media_type="application/json")
 
 
 def _explained(request: Request, exception: Exception) -> OperationError:

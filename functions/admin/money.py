@@ -1,4 +1,4 @@
-"""Credits and plans: the calls that a payment webhook makes."""
+"""Credits and refunds: the calls that an operator's own payment webhook makes."""
 
 import math
 from typing import Annotated, Self
@@ -7,22 +7,21 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from functions.admin.access import NamedAccount, Operator, PaymentsOperator
-from functions.admin.accounts import AccountView
-from functions.admin.shapes import Amount, Body, Limit, Page, Reference, Since, Until, first_page, usd_or_none
+from functions.admin.shapes import Amount, Body, Limit, Page, Reference, Since, Until, first_page
 from shared.billing.ledger import Credit, CreditKind
 from shared.billing.money import usd_text
 from shared.billing.periods import iso
-from shared.operations import plans
 from shared.operations.actor import Actor
-from shared.operations.credits import Kind, post_credit
+from shared.operations.credits import Kind, PostedCredit, accounts_credited_under, post_credit
+from shared.operations.statements import read_statement
 from shared.operations.typed import parse_period
 from shared.store.accounts import Accounts
-from shared.store.grants import PlanGrant, PlanGrants
 from shared.store.ledger import Ledger
 
-router = APIRouter(prefix="/accounts/{account_id}", tags=["credits and plans"])
+router = APIRouter(tags=["credits"])
 
 AfterRevision = Annotated[int | None, Query(description="The `next` of the page before.")]
+AlreadyApplied = Annotated[bool, Field(description="An earlier call made this change. This one did nothing.")]
 
 
 class NewCredit(Body):
@@ -32,16 +31,15 @@ class NewCredit(Body):
     note: str = Field("", description="The customer sees it.")
 
 
-class NewGrant(Body):
-    plan: str
-    periods: int = 1
-    reference: Reference
+class NewReversal(NewCredit):
+    payment: str | None = Field(None, description="The reference of the payment, whose rate is used.")
 
 
 class CreditView(BaseModel):
     account_id: str
     kind: CreditKind
     reference: str
+    payment: str | None = Field(description="The payment that a refund or a chargeback belongs to.")
     amount: str = Field(description="Negative where money left the wallet.")
     currency: str
     rate: str = Field(description="Units of the currency per USD.")
@@ -55,6 +53,7 @@ class CreditView(BaseModel):
             account_id=account_id,
             kind=credit.kind,
             reference=credit.reference,
+            payment=credit.payment,
             amount=f"{credit.amount:f}",
             currency=credit.currency,
             rate=f"{credit.rate:f}",
@@ -64,51 +63,62 @@ class CreditView(BaseModel):
         )
 
 
-class PostedCredit(CreditView):
+class PostedCreditView(CreditView):
     balance_usd: str = Field(description="The wallet now.")
-
-
-class GrantView(BaseModel):
-    account_id: str
-    reference: str
-    plan: str
-    periods: int
-    price_usd: str | None
-    ends_at: str
-    at: str
+    already_applied: AlreadyApplied
 
     @classmethod
-    def of(cls, grant: PlanGrant) -> Self:
+    def after(cls, actor: Actor, account_id: str, posted: PostedCredit) -> Self:
         return cls(
-            account_id=grant.account_id,
-            reference=grant.reference,
-            plan=grant.plan,
-            periods=grant.periods,
-            price_usd=usd_or_none(grant.price_nanos),
-            ends_at=iso(grant.ends * 60),
-            at=iso(grant.at),
+            **dict(CreditView.of(account_id, posted.credit)),
+            balance_usd=usd_text(Accounts(actor.table).read(account_id).balance_nanos),
+            already_applied=posted.already_applied,
         )
 
 
-@router.post("/credits")
-def add_credit(actor: PaymentsOperator, account: NamedAccount, body: NewCredit) -> PostedCredit:
+class ReferenceView(BaseModel):
+    account_ids: list[str]
+
+
+class StatementView(BaseModel):
+    """The opening balance, plus payments, less plans and requests, is exactly the closing balance."""
+
+    account_id: str
+    month: str
+    final: bool = Field(description="Whether the month is over.")
+    opening_usd: str
+    payments_usd: str = Field(description="With vouchers and adjustments, and less refunds and chargebacks.")
+    plans_usd: str
+    requests_usd: str = Field(description="Only those that the wallet paid for.")
+    closing_usd: str
+    credits: list[CreditView]
+
+
+@router.post("/accounts/{account_id}/credits")
+def add_credit(actor: PaymentsOperator, account: NamedAccount, body: NewCredit) -> PostedCreditView:
     """Adds to the wallet, once per reference. The same reference with another amount gets 409."""
     return _post(actor, account.id, "credit", body)
 
 
-@router.post("/refunds")
-def refund(actor: PaymentsOperator, account: NamedAccount, body: NewCredit) -> PostedCredit:
+@router.post("/accounts/{account_id}/refunds")
+def refund(actor: PaymentsOperator, account: NamedAccount, body: NewReversal) -> PostedCreditView:
     """Takes out of the wallet what was paid back to the customer. More than it has free gets 409."""
     return _post(actor, account.id, "refund", body)
 
 
-@router.post("/adjustments")
-def adjust(actor: Operator, account: NamedAccount, body: NewCredit) -> PostedCredit:
+@router.post("/accounts/{account_id}/chargebacks")
+def charge_back(actor: PaymentsOperator, account: NamedAccount, body: NewReversal) -> PostedCreditView:
+    """Takes out what the customer's bank took back, even if that leaves a debt. It needs `payment`."""
+    return _post(actor, account.id, "chargeback", body)
+
+
+@router.post("/accounts/{account_id}/adjustments")
+def adjust(actor: Operator, account: NamedAccount, body: NewCredit) -> PostedCreditView:
     """Corrects the wallet by an amount of either sign."""
     return _post(actor, account.id, "adjustment", body)
 
 
-@router.get("/credits")
+@router.get("/accounts/{account_id}/credits")
 def list_credits(
     actor: Operator,
     account: NamedAccount,
@@ -118,7 +128,7 @@ def list_credits(
     after: AfterRevision = None,
     limit: Limit = 100,
 ) -> Page[CreditView]:
-    """Credits, refunds and adjustments."""
+    """Every change to the wallet other than requests' charges."""
     start, end = parse_period(since, until)
     unseen = (
         credit
@@ -130,30 +140,26 @@ def list_credits(
     return Page(data=[CreditView.of(account.id, credit) for credit in page], next=rest)
 
 
-@router.post("/plan")
-def grant_plan(actor: PaymentsOperator, account: NamedAccount, body: NewGrant) -> GrantView:
-    """Once per reference. A renewal extends from the current end. Another plan starts now, in its place."""
-    return GrantView.of(plans.grant_plan(actor, account.id, body.plan, body.periods, body.reference))
+@router.get("/accounts/{account_id}/statements/{month}")
+def get_statement(actor: Operator, account: NamedAccount, month: str) -> StatementView:
+    """For a UTC month, such as 2027-01."""
+    statement = read_statement(actor, account.id, month)
+    sums = ("opening", "payments", "plans", "requests", "closing")
+    return StatementView(
+        account_id=account.id,
+        month=month,
+        final=statement.is_final,
+        credits=[CreditView.of(account.id, credit) for credit in statement.credits],
+        **{f"{name}_usd": usd_text(getattr(statement, f"{name}_nanos")) for name in sums},
+    )
 
 
-@router.delete("/plan")
-def end_plan(actor: Operator, account: NamedAccount) -> AccountView:
-    plans.end_plan(actor, account.id)
-    return AccountView.of(actor, Accounts(actor.table).read(account.id))
+@router.get("/credit-references")
+def find_reference(actor: PaymentsOperator, reference: str) -> ReferenceView:
+    """The accounts that were credited under a reference."""
+    return ReferenceView(account_ids=accounts_credited_under(actor, reference))
 
 
-@router.get("/plan/grants")
-def list_grants(
-    actor: Operator, account: NamedAccount, after: AfterRevision = None, limit: Limit = 100
-) -> Page[GrantView]:
-    """Newest first."""
-    grants = PlanGrants(actor.table).of_account(account.id)
-    unseen = (grant for grant in grants if after is None or grant.revision < after)
-    page, rest = first_page(unseen, limit, lambda grant: str(grant.revision))
-    return Page(data=list(map(GrantView.of, page)), next=rest)
-
-
-def _post(actor: Actor, account_id: str, kind: Kind, body: NewCredit) -> PostedCredit:
-    credit = post_credit(actor, account_id, **body.model_dump(), kind=kind)
-    balance_nanos = Accounts(actor.table).read(account_id).balance_nanos
-    return PostedCredit(**dict(CreditView.of(account_id, credit)), balance_usd=usd_text(balance_nanos))
+def _post(actor: Actor, account_id: str, kind: Kind, body: NewCredit) -> PostedCreditView:
+    posted = post_credit(actor, account_id, **body.model_dump(), kind=kind)
+    return PostedCreditView.after(actor, account_id, posted)

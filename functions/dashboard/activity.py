@@ -18,6 +18,10 @@ _SUMMARIES = {
     "member.invite": "Invited",
     "member.update": "Edited",
     "member.remove": "Removed",
+    "payment.order": "Began a payment",
+    "plan.buy": "Bought a plan",
+    "plan.renewal": "Changed the plan's renewal",
+    "voucher.redeem": "Redeemed a voucher",
     "sign_in_link.create": "Made a sign-in link for",
 }
 _SETTINGS = {

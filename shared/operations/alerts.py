@@ -1,44 +1,31 @@
 """Mail that warns a customer before requests are refused. Each alert goes once in its period."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 
 from msgspec.structs import replace
 
 from shared.billing.account import Account, Key
-from shared.billing.ledger import Entry, Refusal
+from shared.billing.ledger import Credit, Entry, Refusal
 from shared.billing.money import to_usd
 from shared.billing.periods import minute_of
-from shared.billing.standing import Quota, Standing
+from shared.billing.standing import ActivePlan, Quota, Standing
+from shared.catalog.schema import Catalog
 from shared.deployment import Deployment
-from shared.mail import Mail, MailNotSent
 from shared.operations.batches import for_each_account
+from shared.operations.notices import Notice, send_once
+from shared.operations.plan_purchases import plans_for_sale
 from shared.operations.wording import day_text, money, percent_used, time_text, use_of
 from shared.store.accounts import Accounts
 from shared.store.directory import Directory
 from shared.store.keys import Keys
 from shared.store.ledger import Ledger
-from shared.store.sent_alerts import SentAlerts
 
 LEVELS = (75, 90, 100)
 LOW_BALANCE_PERCENT = 10  # of the largest recent top-up
 RECENT_TOP_UPS = 5
 PLAN_NOTICE_MINUTES = 3 * 24 * 60
-
-_CLAIM_GRACE_S = 24 * 3600
-_log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, slots=True)
-class Alert:
-    name: str  # the same for as long as its period lasts
-    period_ends: int | None  # a minute
-    subject: str
-    text: str
-    page: str = "billing"
 
 
 def alert_after(
@@ -49,8 +36,6 @@ def alert_after(
     if deployment.mailer is None or not (entries or capped):
         return
     account = _settled(Accounts(deployment.table).read(account_id), entries)
-    if account.terms.email is None:
-        return
     standing = Standing(account, deployment.catalogs.current(), deployment.clock())
     alerts = list(_plan_limits(standing))
     for key_id in account.counted_keys(standing.minute) & {*capped, *(entry.key_id for entry in entries)}:
@@ -59,30 +44,52 @@ def alert_after(
     if any(entry.wallet_nanos for entry in entries):
         alerts += _low_balance(Ledger(deployment.table), account)
     for alert in alerts:
-        _send_once(deployment, standing, alert)
+        send_once(deployment, standing.account, alert)
 
 
 def alert_ending_plans(deployment: Deployment) -> None:
     if deployment.mailer is None:
         return
-    now = deployment.clock()
+    now, catalog = deployment.clock(), deployment.catalogs.current()
     ending = Directory(deployment.table).plans_ending(minute_of(now), minute_of(now) + PLAN_NOTICE_MINUTES)
     ends = {end.account_id: end for end in ending}
 
     def alert(account_id: str) -> None:
         end = ends[account_id]
-        standing = Standing(Accounts(deployment.table).read(account_id), deployment.catalogs.current(), now)
+        standing = Standing(Accounts(deployment.table).read(account_id), catalog, now)
         if standing.active is None or standing.active.subscription.ends != end.ends:
             return
-        name, ends_s = standing.active.plan.name, end.ends * 60
-        text = (
-            f"Your {name} plan ends on {time_text(ends_s)}. Unless it is renewed, your wallet pays for "
-            f"every request from then on. It has {money(to_usd(standing.account.balance_nanos))}."
-        )
-        subject = f"Your {name} plan ends on {day_text(ends_s)}"
-        _send_once(deployment, standing, Alert(f"plan:{end.ends}", end.ends, subject, text))
+        send_once(deployment, standing.account, _plan_end(catalog, standing.account, standing.active))
 
     for_each_account(ends, alert, at_once=1)  # SES limits the mails per second
+
+
+def top_up_run_low(ledger: Ledger, account: Account) -> Credit | None:
+    """The newest top-up, if the balance is now low beside the recent ones."""
+    credits = ledger.credits(account.id, newest_first=True, page_size=2 * RECENT_TOP_UPS)
+    top_ups = list(islice((credit for credit in credits if credit.nanos > 0), RECENT_TOP_UPS))
+    is_low = any(account.balance_nanos * 100 <= top_up.nanos * LOW_BALANCE_PERCENT for top_up in top_ups)
+    return top_ups[0] if is_low else None
+
+
+def _plan_end(catalog: Catalog, account: Account, active: ActivePlan) -> Notice:
+    name, granted = active.plan.name, active.subscription
+    day, moment = day_text(granted.ends * 60), time_text(granted.ends * 60)
+    balance = money(to_usd(account.balance_nanos))
+    on_sale = plans_for_sale(catalog, account).get(granted.plan)
+    if granted.renews and on_sale and on_sale.price:
+        subject = f"Your {name} plan renews on {day}"
+        text = (
+            f"Your {name} plan runs until {moment}. A few hours before then, your wallet pays "
+            f"{money(on_sale.price, exact=True)} for the next period. It has {balance}."
+        )
+    else:
+        subject = f"Your {name} plan ends on {day}"
+        text = (
+            f"Your {name} plan ends on {moment}. Unless it is renewed, your wallet pays for "
+            f"every request from then on. It has {balance}."
+        )
+    return Notice(f"plan:{granted.ends}", granted.ends, subject, text)
 
 
 def _settled(account: Account, entries: Sequence[Entry]) -> Account:
@@ -102,7 +109,7 @@ def _settled(account: Account, entries: Sequence[Entry]) -> Account:
     )
 
 
-def _plan_limits(standing: Standing) -> Iterator[Alert]:
+def _plan_limits(standing: Standing) -> Iterator[Notice]:
     if standing.active is None:
         return
     plan = standing.active.plan
@@ -112,7 +119,7 @@ def _plan_limits(standing: Standing) -> Iterator[Alert]:
     then = "your wallet pays" if standing.account.terms.overflow else "requests are refused"
     for what, quota in limits:
         if level := _level(quota):
-            yield Alert(
+            yield Notice(
                 f"{quota.counter}:{level}",
                 quota.ends,
                 f"You have used {level}% of your {what}",
@@ -121,7 +128,7 @@ def _plan_limits(standing: Standing) -> Iterator[Alert]:
             )
 
 
-def _key_cap(standing: Standing, key: Key, *, refused: bool) -> Iterator[Alert]:
+def _key_cap(standing: Standing, key: Key, *, refused: bool) -> Iterator[Notice]:
     cap = standing.cap(key)
     if cap is None or not (level := _level(cap)):
         return
@@ -130,50 +137,21 @@ def _key_cap(standing: Standing, key: Key, *, refused: bool) -> Iterator[Alert]:
         f"The cap resets on {time_text(cap.ends * 60)}."
     )
     subject = f'The key "{key.name}" has used {level}% of its monthly cap'
-    yield Alert(f"{cap.counter}:{level}", cap.ends, subject, text, page="keys")
+    yield Notice(f"{cap.counter}:{level}", cap.ends, subject, text, page="keys")
     # Since it refuses whatever could pass it, a cap usually stops a key short of 100%.
     if refused and level < 100:
         subject = f'The key "{key.name}" had a request refused by its monthly cap'
-        yield Alert(f"{cap.counter}:refused", cap.ends, subject, text, page="keys")
+        yield Notice(f"{cap.counter}:refused", cap.ends, subject, text, page="keys")
 
 
-def _low_balance(ledger: Ledger, account: Account) -> Iterator[Alert]:
+def _low_balance(ledger: Ledger, account: Account) -> Iterator[Notice]:
     """Its period runs from one top-up to the next."""
-    credits = ledger.credits(account.id, newest_first=True, page_size=2 * RECENT_TOP_UPS)
-    top_ups = list(islice((credit for credit in credits if credit.nanos > 0), RECENT_TOP_UPS))
-    if any(account.balance_nanos * 100 <= top_up.nanos * LOW_BALANCE_PERCENT for top_up in top_ups):
+    if top_up := top_up_run_low(ledger, account):
         balance = money(to_usd(account.balance_nanos))
         text = f"Your wallet has {balance}. Once it is empty, the requests that it pays for are refused."
-        yield Alert(f"wallet:{top_ups[0].revision}", None, f"Your balance is low: {balance}", text)
+        yield Notice(f"wallet:{top_up.revision}", None, f"Your balance is low: {balance}", text)
 
 
 def _level(quota: Quota) -> int:
     """The highest that it has reached. One that it passed on the way needs no mail of its own."""
     return max((level for level in LEVELS if percent_used(quota) >= level), default=0)
-
-
-def _send_once(deployment: Deployment, standing: Standing, alert: Alert) -> None:
-    """Mail that fails is tried again at the next check. It never holds up other accounts' totals."""
-    account, sent = standing.account, SentAlerts(deployment.table)
-    expires_at = None if alert.period_ends is None else alert.period_ends * 60 + _CLAIM_GRACE_S
-    if not (deployment.mailer and account.terms.email and sent.claim(account.id, alert.name, expires_at)):
-        return
-    try:
-        deployment.mailer(Mail(account.terms.email, alert.subject, _body(deployment, standing, alert)))
-    except MailNotSent as error:
-        sent.release(account.id, alert.name)
-        _log.error("An alert for %s was not sent: %s", account.id, error)
-    else:
-        sent.confirm(account.id, alert.name, expires_at)
-
-
-def _body(deployment: Deployment, standing: Standing, alert: Alert) -> str:
-    base_url, links = deployment.public_url, standing.catalog.links
-    footer = {
-        "Account": standing.account.terms.name,
-        "Dashboard": base_url and f"{base_url}/dashboard/{alert.page}",
-        "Add credit": links.top_up,
-        "Support": links.support,
-        "Refund policy": links.refund_policy,
-    }
-    return "\n".join([alert.text, "", *(f"{label}: {value}" for label, value in footer.items() if value)])

@@ -1,20 +1,28 @@
-"""Money into and out of a wallet, once per reference."""
+"""An operator's changes to a wallet. Each is applied once per reference."""
 
 from decimal import Decimal
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from shared.billing.account import Account
 from shared.billing.ledger import Credit
 from shared.billing.money import dollars, to_nanos
+from shared.billing.orders import ORDER_ID
 from shared.operations.actor import Actor
 from shared.operations.errors import Conflict, Invalid
+from shared.operations.refunds import priced_reversal, rate_of_payments
 from shared.operations.typed import parse_amount, parse_choice, parse_reference, parse_text
-from shared.store.accounts import Accounts
+from shared.store.accounts import AccountChange, Accounts
+from shared.store.grants import PlanGrants
 from shared.store.holds import Holds
 from shared.store.ledger import Ledger
-from shared.store.table import Item
+from shared.store.references import CreditReferences
 
-Kind = Literal["credit", "refund", "adjustment"]
+Kind = Literal["credit", "refund", "chargeback", "adjustment"]
+
+
+class PostedCredit(NamedTuple):
+    credit: Credit
+    already_applied: bool  # by an earlier call with the same reference
 
 
 def post_credit(
@@ -26,54 +34,90 @@ def post_credit(
     *,
     kind: Kind = "credit",
     note: str = "",
-) -> Credit:
-    """A credit adds, a refund takes out what was paid back, and an adjustment goes by its sign.
+    payment: str | None = None,
+) -> PostedCredit:
+    """A credit adds, a refund or a chargeback takes out, and an adjustment goes by its sign.
 
-    None of them puts a wallet in debt, or takes what running requests hold.
+    `payment` is the reference of the payment that a refund or a chargeback reverses, at that payment's
+    rate. Only a chargeback can put a wallet in debt, or take what running requests hold.
     """
-    asked = _priced(actor, kind, *parse_amount(amount, currency), parse_reference(reference), note)
+    size, currency = parse_amount(amount, currency)
+    signed, reference = _signed(kind, size), parse_reference(reference)
+    note = parse_text(note, "note", 500) if note.strip() else ""
+    payment = None if payment is None else parse_text(payment, "payment", 200)
+    if kind == "chargeback" and payment is None:
+        raise Invalid("A chargeback must name its payment.", "payment")
+    if ORDER_ID.match(reference):
+        message = "This is the id of an online payment, which is credited by itself. Use another reference."
+        raise Conflict(message, "reference")
+    ledger, accounts = Ledger(actor.table), Accounts(actor.table)
+    details = {"amount": f"{signed:f}", "currency": currency, "reference": reference}
     record = actor.record(
-        f"wallet.{kind}",
-        account_id,
-        amount=f"{asked.amount:f}",
-        currency=asked.currency,
-        reference=asked.reference,
+        f"wallet.{kind}", account_id, **details, **({"payment": payment} if payment else {})
     )
-    if asked.nanos < 0:
-        Holds(actor.table).clear_expired(Accounts(actor.table).read(account_id), actor.now())
 
-    def also(account: Account) -> list[Item]:
-        if asked.nanos < 0 and account.free_nanos < -asked.nanos:
-            held = (
-                f", of which running requests hold {dollars(account.held_nanos)}"
-                if account.held_nanos
-                else ""
-            )
-            message = f"The wallet has {dollars(account.balance_nanos)}{held}"
-            raise Conflict(f"{message}, so {dollars(-asked.nanos)} cannot be taken out.", "amount")
-        return record
+    def change(account: Account) -> AccountChange | None:
+        if ledger.find_credit(account_id, reference):
+            return None
+        if grant := PlanGrants(actor.table).find(account_id, reference):
+            raise _reference_taken(reference, f"a grant of the plan '{grant.plan}'")
+        if payment:
+            nanos, rate = priced_reversal(actor, account_id, payment, size, currency)
+        else:
+            paid_at = rate_of_payments(actor, account_id, currency) if kind == "refund" else None
+            rate = paid_at or current_rate(actor, currency)
+            nanos = to_nanos(signed / rate)
+        if nanos == 0:
+            raise Invalid("The amount must not be zero, or worth less than $0.000000001.", "amount")
+        if nanos < 0 and kind != "chargeback":
+            require_free_funds(account, -nanos, f"so {dollars(-nanos)} cannot be taken out", "amount")
+        credit = Credit(kind, reference, nanos, signed, currency, rate, actor.now(), note, payment=payment)
+        listed = [CreditReferences(actor.table).write(reference, account_id)] if kind == "credit" else []
+        return ledger.posting(account, credit, [*listed, *record])
 
-    posted = Ledger(actor.table).credit(account_id, asked, also)
+    earlier = ledger.find_credit(account_id, reference)
+    if earlier is None:
+        if signed < 0:
+            release_expired_holds(actor, account_id)
+        accounts.amend(account_id, change)
+    posted = earlier or ledger.find_credit(account_id, reference)
+    assert posted is not None
     # The rate may have moved since the first call, so it is no part of what must match.
-    if (posted.kind, posted.amount, posted.currency) != (kind, asked.amount, asked.currency):
-        raise Conflict(
-            f"The reference '{posted.reference}' was already used ({posted.kind} of {posted.amount:f} "
-            f"{posted.currency}). Use a new reference for another amount.",
-            "reference",
-        )
-    return posted
+    if (posted.kind, posted.amount, posted.currency, posted.payment) != (kind, signed, currency, payment):
+        raise _reference_taken(reference, f"{posted.kind} of {posted.amount:f} {posted.currency}")
+    return PostedCredit(posted, already_applied=earlier is not None)
 
 
-def _priced(actor: Actor, kind: Kind, amount: Decimal, currency: str, reference: str, note: str) -> Credit:
+def accounts_credited_under(actor: Actor, reference: str) -> list[str]:
+    """The ids of the accounts that an operator has credited with this reference."""
+    return CreditReferences(actor.table).accounts(parse_reference(reference))
+
+
+def current_rate(actor: Actor, currency: str) -> Decimal:
+    """Units of the currency per USD, in the catalog as it is now."""
+    if currency == "USD":
+        return Decimal(1)
+    rates = actor.deployment.catalogs.read().rates
+    return rates[parse_choice(currency, rates, "currency", "currency")]
+
+
+def release_expired_holds(actor: Actor, account_id: str) -> None:
+    """Frees the funds that crashed requests still hold."""
+    Holds(actor.table).clear_expired(Accounts(actor.table).read(account_id), actor.now())
+
+
+def require_free_funds(account: Account, nanos: int, consequence: str, field: str) -> None:
+    if account.free_nanos < nanos:
+        held = f", of which running requests hold {dollars(account.held_nanos)}" if account.held_nanos else ""
+        raise Conflict(f"The wallet has {dollars(account.balance_nanos)}{held}, {consequence}.", field)
+
+
+def _signed(kind: Kind, amount: Decimal) -> Decimal:
     if amount < 0 and kind != "adjustment":
         raise Invalid(f"A {kind} must be above zero. Only an adjustment can be negative.", "amount")
-    rate = Decimal(1)
-    if currency != "USD":
-        rates = actor.deployment.catalogs.read().rates
-        rate = rates[parse_choice(currency, rates, "currency", "currency")]
-    signed = -amount if kind == "refund" else amount
-    nanos = to_nanos(signed / rate)
-    if nanos == 0:
-        raise Invalid("The amount must not be zero, or worth less than $0.000000001.", "amount")
-    note = parse_text(note, "note", 500) if note.strip() else ""
-    return Credit(kind, reference, nanos, signed, currency, rate, actor.now(), note)
+    return -amount if kind in ("refund", "chargeback") else amount
+
+
+def _reference_taken(reference: str, use: str) -> Conflict:
+    message = f"The reference '{reference}' was already used ({use}). Use a new reference for another amount."
+    return Conflict(message, "reference")

@@ -1,5 +1,8 @@
 """Granting, renewing and ending plans."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from msgspec.structs import replace
 
 from shared.billing.account import Account, AccountTerms, subscribe
@@ -11,34 +14,66 @@ from shared.operations.typed import parse_choice, parse_reference
 from shared.store.accounts import AccountChange, Accounts
 from shared.store.directory import Directory
 from shared.store.grants import PlanGrant, PlanGrants
+from shared.store.ledger import Ledger
 from shared.store.table import Item
 
 _MAX_YEARS_AHEAD = 100
 MAX_PERIODS = 1000
 
 
-def grant_plan(actor: Actor, account_id: str, plan: str, periods: int, reference: str) -> PlanGrant:
+class GrantedPlan(NamedTuple):
+    grant: PlanGrant
+    already_applied: bool  # by an earlier call with the same reference
+
+
+def grant_plan(actor: Actor, account_id: str, plan: str, periods: int, reference: str) -> GrantedPlan:
     """Once per reference. A renewal extends from the current end; another plan starts now, in its place."""
     reference = parse_reference(reference)
     if not 1 <= periods <= MAX_PERIODS:
         raise Invalid(f"The number of periods must be from 1 to {MAX_PERIODS:,}.", "periods")
-    grants = PlanGrants(actor.table)
     record = actor.record("plan.grant", account_id, plan=plan, periods=periods, reference=reference)
 
-    def change(account: Account) -> AccountChange | None:
-        if grants.find(account_id, reference):
-            return None
+    def grant(account: Account) -> AccountChange:
         terms, writes = extended(actor, account, plan, periods, reference, account.revision + 1)
         listed = Directory(actor.table).writes(account_id, account.terms, terms)
         return AccountChange(terms, writes=[*writes, *listed, *record])
 
-    Accounts(actor.table).amend(account_id, change)
-    grant = grants.find(account_id, reference)
-    assert grant is not None
-    if (grant.plan, grant.periods) != (plan, periods):
-        message = f"The reference '{reference}' already granted {grant.periods} period(s) of '{grant.plan}'."
+    return grant_once(actor, account_id, reference, grant, plan=plan, periods=periods, from_wallet=False)
+
+
+def grant_once(
+    actor: Actor,
+    account_id: str,
+    reference: str,
+    grant: Callable[[Account], AccountChange],
+    *,
+    plan: str,
+    periods: int,
+    from_wallet: bool,
+) -> GrantedPlan:
+    """Applies `grant` unless the reference is used. A repeat must ask for what the first call did."""
+    grants = PlanGrants(actor.table)
+
+    def change(account: Account) -> AccountChange | None:
+        if grants.find(account_id, reference):
+            return None
+        credit = Ledger(actor.table).find_credit(account_id, reference)
+        # A purchase that landed since the first read has both, and makes this amendment's write fail.
+        if credit and credit.kind != "plan":
+            message = f"The reference '{reference}' was already used ({credit.kind} of {credit.amount:f} "
+            raise Conflict(f"{message}{credit.currency}). Use a new reference for a plan.", "reference")
+        return grant(account)
+
+    earlier = grants.find(account_id, reference)
+    if earlier is None:
+        Accounts(actor.table).amend(account_id, change)
+    stored = earlier or grants.find(account_id, reference)
+    assert stored is not None
+    if (stored.plan, stored.periods, stored.from_wallet) != (plan, periods, from_wallet):
+        verb = "bought" if stored.from_wallet else "granted"
+        message = f"The reference '{reference}' already {verb} {stored.periods} period(s) of '{stored.plan}'."
         raise Conflict(f"{message} Use a new reference for another grant.", "reference")
-    return grant
+    return GrantedPlan(stored, already_applied=earlier is not None)
 
 
 def end_plan(actor: Actor, account_id: str) -> None:

@@ -1,8 +1,10 @@
 """Limits on how often something may be tried, counted in the store so that they hold across instances."""
 
+import math
 from typing import NamedTuple
 
 from shared.deployment import Deployment
+from shared.operations.errors import OperationError
 from shared.store.sign_ins import SignIns
 
 
@@ -11,8 +13,12 @@ class TryLimit(NamedTuple):
     period_s: int
 
 
-class TooManyTries(Exception):
+class TooManyTries(OperationError):
+    status = 429
+    code = "rate_limited"
+
     def __init__(self, retry_after_s: int) -> None:
+        super().__init__(f"There were too many tries. Try again in {math.ceil(retry_after_s / 60)} min.")
         self.retry_after_s = retry_after_s
 
 

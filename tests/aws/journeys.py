@@ -19,9 +19,11 @@ from shared.operations.accounts import create_account
 from shared.operations.actor import Actor
 from shared.operations.alerts import alert_ending_plans
 from shared.operations.sign_in import issue_link
+from shared.operations.vouchers import create_vouchers
 from shared.store.holds import Holds
 from shared.store.keys import Keys
 from shared.store.members import Members
+from tests.aws.payment_journeys import pay_as_customer, payments, start_selling, take_money_as_operator
 from tests.dashboard.support import Visitor, ledger_item, mailed_links
 from tests.support.catalog import catalog_source
 from tests.support.stack import ADMIN_KEY, HELLO
@@ -50,7 +52,7 @@ def paid(requests, stack, http):
 def account(stack, http):
     customer = stack.customer()
     http.headers["x-api-key"] = customer.secret
-    for path in ("/v1/models", "/v1/tokens/usage", "/api/models"):
+    for path in ("/v1/models", "/v1/models/test/chat", "/v1/tokens/usage", "/api/models", "/health"):
         crashed_request(stack, customer)
         http.get(path).raise_for_status()
     assert http.get("/v1/files").status_code == 404
@@ -60,6 +62,7 @@ def admin(stack, http):
     def call(method, path, **body):
         return http.request(method, f"/admin{path}", json=body or None).raise_for_status().json()
 
+    in_review = start_selling(stack)
     http.headers["authorization"] = f"Bearer {ADMIN_KEY}"
     made = call("POST", "/accounts", name="A", email="a@example.com", plan="pro", reference="a")
     own = f"/accounts/{made['id']}"
@@ -67,6 +70,7 @@ def admin(stack, http):
     for kind in ("credits", "adjustments", "refunds"):
         call("POST", f"{own}/{kind}", amount="5", currency="USD", reference=kind)
     call("POST", f"{own}/plan", plan="pro", periods=1, reference="renewal")
+    take_money_as_operator(call, own, in_review)
     call("DELETE", f"{own}/plan")
     call("POST", f"{own}/sign-in-links")
     call("DELETE", f"{own}/sessions")
@@ -77,6 +81,8 @@ def admin(stack, http):
     call("DELETE", member)
     for name in ("first", "one that makes the first be forgotten"):
         key = call("POST", f"{own}/keys", name=name, allowed_models=["test/chat"])
+        call("GET", f"{own}/keys/{key['id']}")
+        call("PATCH", f"{own}/keys/{key['id']}", monthly_spend_cap_usd="5")
         call("POST", f"{own}/keys/{key['id']}/rotate")
         call("DELETE", f"{own}/keys/{key['id']}")
     call("DELETE", f"/admin-keys/{call('POST', '/admin-keys', name='webhook')['id']}")
@@ -96,7 +102,7 @@ def admin(stack, http):
         call("GET", own + path)
     for path in ("/accounts", "/accounts?email=b@example.com", "/plans/ending", "/admin-keys", "/actions"):
         call("GET", path)
-    for path in ("/usage?by=account&by=key", "/usage?by=plan", "/catalog", "/openapi.json"):
+    for path in ("/usage?by=account&by=key", "/usage?by=plan", "/catalog", "/routes", "/openapi.json"):
         call("GET", path)
 
 
@@ -109,7 +115,8 @@ def dashboard(stack, http):
     link = issue_link(unrecorded, made.id, stack.url).url
 
     stack.change_catalog(sign_up=True)
-    stack.store_calls.clear()  # that write was the test's
+    _, (voucher_code,) = create_vouchers(Actor(unrecorded), "50", "USD", 1)
+    start_selling(stack)
     for email in ("a@example.com", "new@example.com"):
         assert http.post("/dashboard/sign-in/email", data={"email": email}).status_code == 303
     assert visitor.use(mailed_links(stack)[0]).status_code == 303
@@ -136,6 +143,7 @@ def dashboard(stack, http):
     for path in [*pages, "/static/style.css"]:
         assert http.get(f"/dashboard{path}").status_code < 400, path
     assert http.get("/dashboard/usage", params={"request_id": entry.request_id}).status_code == 404
+    pay_as_customer(visitor, voucher_code)
     for path in ("/models", "/models/", "/models/test/chat"):
         http.get(path).raise_for_status()
     assert visitor.submit("/dashboard/sign-out").status_code == 303
@@ -181,5 +189,6 @@ JOURNEYS = {
     "account": account,
     "admin": admin,
     "dashboard": dashboard,
+    "payments": payments,
     "totals": totals,
 }

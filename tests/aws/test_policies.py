@@ -122,3 +122,14 @@ def test_mail_and_bedrock_are_allowed_only_on_request(function):
     bedrock = {"bedrock", "bedrock-mantle"} if function in INFERENCE else set()
     assert services() <= {"dynamodb", "ssm"}
     assert services(AllowBedrock="true") - services() == bedrock
+
+
+@pytest.mark.parametrize("function", JOURNEYS)
+def test_only_the_payments_function_reads_payment_secrets_and_it_reads_no_others(function):
+    def reads(folder):
+        secret = f"arn:aws:ssm:us-east-1:123456789012:parameter/tokens/a-stack/{folder}/A_KEY"
+        return any(allows(grant, ("ssm:GetParameter", secret)) for grant in granted)
+
+    granted = grants(Deployed(**EVERY_OPTION), function)
+    assert reads("secrets-payments") == (function == "payments")
+    assert not (reads("secrets") and function == "payments")

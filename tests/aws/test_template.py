@@ -5,12 +5,13 @@ from pathlib import PurePosixPath
 
 import pytest
 
+from functions.payments import JOBS
 from shared.errors import STATUS
 from tests.aws.deployed import EVERY_OPTION, INFERENCE, ROOT, Deployed, app_routes
 from tokens_cli.dev.store import TABLE_NAME
 from tokens_cli.dev.template import routes, table_definition
 
-FUNCTIONS = (*INFERENCE, "account", "admin", "dashboard")
+FUNCTIONS = (*INFERENCE, "account", "admin", "dashboard", "payments")
 PAID_PATHS = {
     "/v1/chat/completions": "chat",
     "/v1/completions": "chat",
@@ -190,7 +191,7 @@ def test_the_totals_retry_a_few_times_and_keep_what_fails(plain):
     assert plain.resources[destination]["Type"] == "AWS::S3::Bucket"
 
 
-def test_the_totals_see_new_ledger_entries_and_refusals(plain, full):
+def test_the_totals_see_new_ledger_entries_refusals_and_credits(plain, full):
     def filters(deployed):
         (source,) = deployed.of_type("AWS::Lambda::EventSourceMapping").values()
         for each in source["FilterCriteria"]["Filters"]:
@@ -202,7 +203,7 @@ def test_the_totals_see_new_ledger_entries_and_refusals(plain, full):
     assert (
         list(filters(plain))
         == list(filters(full))
-        == [entries, (["INSERT", "MODIFY"], "LEDGER#", "refusal#")]
+        == [entries, (["INSERT", "MODIFY"], "LEDGER#", "refusal#"), (["INSERT"], "LEDGER#", "credit#")]
     )
 
 
@@ -211,12 +212,19 @@ def test_the_totals_see_new_ledger_entries_and_refusals(plain, full):
     [
         ("AlarmEmail", "AWS::CloudWatch::Alarm"),
         ("DomainName", "AWS::ApiGateway::BasePathMapping"),
-        ("MailSender", "AWS::Events::Rule"),
+        ("MailSender", "AWS::IAM::Policy"),
     ],
 )
 def test_an_option_adds_its_resources_only_when_set(plain, parameter, kind):
     assert not plain.of_type(kind)
     assert Deployed(**{parameter: EVERY_OPTION[parameter]}).of_type(kind)
+
+
+def test_each_job_of_the_payments_function_has_a_schedule(plain):
+    targets = [target for rule in plain.of_type("AWS::Events::Rule").values() for target in rule["Targets"]]
+
+    assert {target["Arn"] for target in targets} == {"PaymentsFunction.Arn"}
+    assert sorted(json.loads(target["Input"])["job"] for target in targets) == sorted(JOBS)
 
 
 def test_links_use_the_custom_domain_when_there_is_one(plain, full):

@@ -68,6 +68,11 @@ def mailed_links(stack):
     return re.findall(r"http\S+", stack.mail[-1].body)
 
 
+def hidden_fields(response):
+    fields = re.findall(r'type="hidden" name="(\w+)" value="(.*?)"', response.text)
+    return {name: html.unescape(value) for name, value in fields}
+
+
 def words(response):
     """What a reader sees."""
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", response.text)).split())

@@ -6,6 +6,7 @@ import pytest
 
 from tests.aws.deployed import app_routes
 from tests.dashboard.support import Visitor, new_member, signed_in
+from tests.support.payments import PaymentProviders
 
 ANYONE = "anyone"
 SIGNED_IN = "anyone who is signed in"
@@ -34,6 +35,16 @@ ACCESS = {
     "GET /dashboard/usage/{kind}/parts": SIGNED_IN,
     "GET /dashboard/billing": OWNERS,
     "POST /dashboard/billing/overflow": OWNERS,
+    "POST /dashboard/billing/renewal": OWNERS,
+    "GET /dashboard/billing/top-up": OWNERS,
+    "POST /dashboard/billing/top-up": OWNERS,
+    "POST /dashboard/billing/vouchers": OWNERS,
+    "GET /dashboard/billing/plans": OWNERS,
+    "GET /dashboard/billing/plans/buy": OWNERS,
+    "POST /dashboard/billing/plans/buy": OWNERS,
+    "GET /dashboard/billing/receipts/{revision}": OWNERS,
+    "GET /dashboard/billing/statement": OWNERS,
+    "GET /dashboard/payments/{order_id}": ANYONE,
     "GET /dashboard/members": OWNERS,
     "POST /dashboard/members": OWNERS,
     "GET /dashboard/members/changes": OWNERS,
@@ -78,6 +89,7 @@ class Team:
         self.member = new_member(self.customer, "ana@example.com")
         self.key = self.customer.another_key(name="Private key", member_id=self.member.id, project="Hidden")
         self.request_id = self.key.chat().headers["x-tokens-request-id"]
+        self.order = PaymentProviders(stack).order(self.customer)
         stack.feed.flush()
 
     def visitor(self, who):
@@ -93,7 +105,12 @@ class Team:
 
     def send(self, visitor, route, csrf):
         method, path = route.replace(":path", "").split()
-        ids = {"key_id": self.key.key_id, "member_id": self.member.id}
+        ids = {
+            "key_id": self.key.key_id,
+            "member_id": self.member.id,
+            "order_id": self.order.id,
+            "revision": 2,
+        }
         path = path.format(alias="test/chat", name="style.css", kind="requests", **ids)
         return visitor.http.request(method, path, data={**FORM, "csrf": csrf} if method == "POST" else None)
 

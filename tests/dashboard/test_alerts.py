@@ -28,6 +28,7 @@ EMAIL = "team@example.com"
 def spend(customer, cents):
     """The subjects of the mail that follows. Input tokens cost a dollar a million."""
     stack = customer.stack
+    stack.feed.flush()  # sends the receipts for earlier credits
     stack.mail.clear()
     stack.provider.queue(Reply(input_tokens=cents * 10_000, output_tokens=0))
     assert customer.chat(max_tokens=16).status_code == 200

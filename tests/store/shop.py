@@ -48,7 +48,7 @@ class Shop:
 
     def credit(self, usd, kind="credit"):
         reference = f"call {len(self.calls)}"
-        return post_credit(self.operator, self.id, f"{Decimal(usd):f}", "USD", reference, kind=kind)
+        return post_credit(self.operator, self.id, f"{Decimal(usd):f}", "USD", reference, kind=kind).credit
 
     def subscribe(self, **terms):
         grant_plan(self.operator, self.id, "pro", 1, "plan")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option, Typer, prompt
 
 from tokens_cli.commands.arguments import Yes
-from tokens_cli.commands.secrets import needed_secrets
+from tokens_cli.commands.secrets import needed_secrets, stored_secrets
 from tokens_cli.failure import ExitCode, Failure
 from tokens_cli.output import aside, confirm, interactive, read_file, report, write_whole
 from tokens_cli.session import AsJson, Json, Prints, Session, connected
@@ -68,7 +68,7 @@ def apply(session: Session, file: File = DEFAULT_FILE, yes: Yes = False) -> None
     done = f"Version {applied['version']} is in force. Every function serves it within 30 seconds."
     report(session, applied, done if applied["changes"] else "No changes.")
     for name in missing_secrets(session, catalog):
-        aside(f"{name} is not set, so its routes will fail. Run `tokens secrets set {name}`.")
+        aside(f"{name} is not set, so calls to its provider will fail. Run `tokens secrets set {name}`.")
 
 
 @app.command()
@@ -150,8 +150,9 @@ def missing_secrets(session: Session, catalog: "Catalog") -> list[str]:
     """Only a stack's secrets can be seen from here."""
     if not session.on_aws:
         return []
-    stored = session.stack.secrets()
-    return [name for name in needed_secrets(as_document(catalog)) if name not in stored]
+    document = as_document(catalog)
+    stored = stored_secrets(session, document)
+    return [name for name in needed_secrets(document) if name not in stored]
 
 
 def _ask_count(option: str) -> int:

@@ -9,7 +9,7 @@ import typer
 from typer import Option
 
 from tokens_cli.commands.arguments import Yes, sum_of_money
-from tokens_cli.commands.catalog import DEFAULT_FILE, load, missing_secrets, parsed, put_in_force
+from tokens_cli.commands.catalog import DEFAULT_FILE, as_document, load, missing_secrets, parsed, put_in_force
 from tokens_cli.commands.secrets import ask_secret, store_secret
 from tokens_cli.failure import Failure
 from tokens_cli.output import aside, interactive, money, report, write_whole
@@ -75,7 +75,7 @@ def _set_up_catalog(session: Session, named: Path | None, yes: bool) -> "Catalog
         put_in_force(session, catalog, yes=True)
         return catalog
     for name in _gather_secrets(session, catalog, yes):
-        aside(f"{name} is not set, so its routes will fail. Run `tokens secrets set {name}`.")
+        aside(f"{name} is not set, so calls to its provider will fail. Run `tokens secrets set {name}`.")
     put_in_force(session, catalog, yes or not in_force)
     return catalog
 
@@ -107,7 +107,7 @@ def _gather_secrets(session: Session, catalog: "Catalog", yes: bool) -> list[str
     unset = []
     for name in missing_secrets(session, catalog):
         if value := _secret_value(name, yes):
-            store_secret(session, name, value)
+            store_secret(session, as_document(catalog), name, value)
             aside(f"{name} is set.")
         else:
             unset.append(name)

@@ -1,8 +1,9 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
 
 from tokens_cli.commands.arguments import AccountName, Limit, Reference, Yes, account_id, repeatable
+from tokens_cli.commands.credits import repeat_notice
 from tokens_cli.failure import ExitCode, Failure
 from tokens_cli.output import confirm, report, report_table
 from tokens_cli.session import Session, connected
@@ -24,6 +25,7 @@ _GRANTS = {
     "plan": "Plan",
     "periods": "Periods",
     "price_usd": "Price",
+    "from_wallet": "From wallet",
     "ends_at": "Until",
     "reference": "Reference",
 }
@@ -51,6 +53,16 @@ def renew(session: Session, account: AccountName, periods: Periods = 1, referenc
     if not last:
         raise Failure("This account has never had a plan. Use `tokens plans grant`.", ExitCode.NOT_FOUND)
     _grant(session, found, last[0]["plan"], periods, reference)
+
+
+@app.command()
+@connected
+def renewal(session: Session, account: AccountName, state: Literal["on", "off"]) -> None:
+    """Turn renewal from the account's wallet on or off."""
+    found = session.call(
+        "PATCH", "accounts", account_id(session, account), "plan", body={"renews": state == "on"}
+    )
+    report(session, found, f"Renewal from the wallet is {state} for {found['name']} ({found['id']}).")
 
 
 @app.command()
@@ -88,4 +100,5 @@ def _grant(session: Session, account: str, plan: str, periods: int, reference: s
     with repeatable(reference) as reference:
         body = {"plan": plan, "periods": periods, "reference": reference}
         granted = session.call("POST", "accounts", account, "plan", body=body)
-    report(session, granted, f"Grant {granted['reference']}: {plan} until {granted['ends_at']}.")
+    name = f"Grant {granted['reference']}{repeat_notice(granted)}"
+    report(session, granted, f"{name}: {plan} until {granted['ends_at']}.")

@@ -10,7 +10,7 @@ from tokens_cli.failure import ExitCode, Failure
 from tokens_cli.output import aside, confirm, interactive, report, report_table
 from tokens_cli.session import Json, Session, connected
 
-app = Typer(no_args_is_help=True, help="Providers' API keys, kept in Parameter Store.")
+app = Typer(no_args_is_help=True, help="Model and payment providers' keys, kept in Parameter Store.")
 
 Name = Annotated[str, Argument(help="As a provider's `secret` names it in the catalog.")]
 
@@ -29,10 +29,12 @@ def set_secret(session: Session, context: typer.Context, name: Name) -> None:
             ExitCode.USAGE,
         )
     _check(session, name)
-    store_secret(session, name, ask_secret(name) if interactive() else sys.stdin.read(_MAX_LENGTH * 2))
-    report(session, {"name": name}, f"{name} is set. Every function uses it within a minute.")
-    if name not in needed_secrets(session.call("GET", "catalog")["catalog"]):
-        aside(f"No active model in the catalog uses {name} yet.")
+    catalog = session.call("GET", "catalog")["catalog"]
+    typed = ask_secret(name) if interactive() else sys.stdin.read(_MAX_LENGTH * 2)
+    store_secret(session, catalog, name, typed)
+    report(session, {"name": name}, f"{name} is set. It is in use within a minute.")
+    if name not in needed_secrets(catalog):
+        aside(f"Nothing in the catalog uses {name} yet.")
 
 
 @app.command("list")
@@ -42,7 +44,8 @@ def list_secrets(session: Session) -> None:
     from shared.billing.periods import iso
 
     _require_stack(session)
-    stored, needed = session.stack.secrets(), needed_secrets(session.call("GET", "catalog")["catalog"])
+    catalog = session.call("GET", "catalog")["catalog"]
+    stored, needed = stored_secrets(session, catalog), needed_secrets(catalog)
     rows = [
         {
             "name": name,
@@ -68,20 +71,27 @@ def delete(session: Session, name: Name, yes: Yes = False) -> None:
 
 
 def needed_secrets(catalog: Json) -> dict[str, list[str]]:
-    """Each secret that an active model's route uses, and the providers that name it."""
+    """Each secret that an active model's route or a payment provider uses, and the providers that name it."""
     active = [model for model in catalog.get("models", {}).values() if model.get("active", True)]
     needed: dict[str, list[str]] = {}
     for provider in dict.fromkeys(route["provider"] for model in active for route in model["routes"]):
         if name := catalog["providers"][provider].get("secret"):
             needed.setdefault(name, []).append(provider)
-    return needed
+    return needed | {name: [provider] for name, provider in _payment_secrets(catalog).items()}
+
+
+def stored_secrets(session: Session, catalog: Json) -> dict[str, float]:
+    """When each was set. A payment provider's secret counts only where the payments function reads it."""
+    for_models = session.stack.secrets(payments=False)
+    usable = {name: at for name, at in for_models.items() if name not in _payment_secrets(catalog)}
+    return usable | session.stack.secrets(payments=True)
 
 
 def ask_secret(prompt: str) -> str:
     return str(typer.prompt(prompt, default="", show_default=False, hide_input=True, err=True))
 
 
-def store_secret(session: Session, name: str, typed: str) -> None:
+def store_secret(session: Session, catalog: Json, name: str, typed: str) -> None:
     value = typed.removeprefix("\ufeff").strip()
     if (
         not re.fullmatch(rf"[!-~]{{1,{_MAX_LENGTH}}}", value)
@@ -89,7 +99,15 @@ def store_secret(session: Session, name: str, typed: str) -> None:
         or value.startswith(f"{name}=")
     ):
         raise Failure(f"{name} was not set. Give the key alone: one word of ASCII, with no quotes or name.")
-    session.stack.set_secret(name, value)
+    # The name tells too, so that a key that is set before its catalog is kept from inference all the same.
+    payments = name in _payment_secrets(catalog) or name.upper().startswith(("STRIPE", "SSLCOMMERZ"))
+    session.stack.set_secret(name, value, payments=payments)
+
+
+def _payment_secrets(catalog: Json) -> dict[str, str]:
+    from shared.catalog.payments import Payments
+
+    return Payments.model_validate(catalog.get("payments", {})).secrets
 
 
 def _check(session: Session, name: str) -> None:

@@ -35,6 +35,9 @@ def warnings(catalog: Catalog, environment: Mapping[str, str]) -> Iterator[str]:
     for name in sorted(used):
         if obstacle := _obstacle(catalog.providers[name], environment):
             yield f"Provider '{name}' {obstacle}."
+    for secret, name in catalog.payments.secrets.items():
+        if not environment.get(secret):
+            yield f"Payments through '{name}' need the environment variable {secret}, which is not set."
 
 
 def _obstacle(provider: Provider, environment: Mapping[str, str]) -> str | None:

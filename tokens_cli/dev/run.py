@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from shared.catalog.parse import CatalogError, parse_catalog
@@ -22,7 +22,9 @@ from tokens_cli.dev.api import LocalApi
 from tokens_cli.dev.banner import banner, warnings
 from tokens_cli.dev.demo.app import demo_provider
 from tokens_cli.dev.demo.catalog import demo_catalog
+from tokens_cli.dev.demo.payments import DemoCheckout
 from tokens_cli.dev.folder import DEFAULT_FOLDER, FolderInUse, announced, claimed
+from tokens_cli.dev.schedule import scheduled_jobs
 from tokens_cli.dev.seed import seed
 from tokens_cli.dev.server import Server
 from tokens_cli.dev.tables import embedded_table, stand_in_table
@@ -71,12 +73,16 @@ def _start(options: Options, environment: Mapping[str, str], running: ExitStack)
     if catalog is None:
         demo = Server().start(demo_provider)
         running.callback(demo.stop)
-        catalog = demo_catalog(demo.url, deployment.catalogs.read())
+        checkout = _start_demo_checkout(url, running)
+        catalog = demo_catalog(demo.url, deployment.catalogs.read(), checkout.catalog_section)
+        environment = {**environment, **checkout.secrets}
+        deployment = replace(deployment, secrets=environment.get)
     chosen_key = environment.get("TOKENS_ADMIN_KEY", "").strip()
     admin_key = chosen_key or new_secret(ADMIN_SECRET_PREFIX)
     starter = seed(deployment, catalog, admin_key, url)
 
     running.enter_context(feed.running(deployment))
+    running.enter_context(scheduled_jobs(deployment))
     server.start(LocalApi(deployment, options.stage))
     running.callback(server.stop, STOP_GRACE_S)  # first to stop, so that running requests are settled
     if folder:
@@ -85,6 +91,14 @@ def _start(options: Options, environment: Mapping[str, str], running: ExitStack)
         print(f"Warning: {warning}", file=sys.stderr)
     shown_key = "the value of TOKENS_ADMIN_KEY" if chosen_key else admin_key
     print(banner(url, starter, shown_key, catalog, options.aws_endpoint or str(folder)), flush=True)
+
+
+def _start_demo_checkout(gateway_url: str, running: ExitStack) -> DemoCheckout:
+    server = Server()
+    running.callback(server.stop)
+    checkout = DemoCheckout(server.url, gateway_url)
+    server.start(checkout.app)
+    return checkout
 
 
 def _deployment(table: Table, url: str, environment: Mapping[str, str]) -> Deployment:

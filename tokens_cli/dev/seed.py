@@ -39,7 +39,8 @@ def seed(deployment: Deployment, catalog: Catalog, admin_key: str, base_url: str
         else create_account(actor, "Demo", email="dev@example.com", reference=_NAME)
     )
     if account.balance_nanos < NANOS_PER_USD:
-        post_credit(actor, account.id, GRANT_USD, "USD", f"{_NAME} {account.revision}")
+        reference = f"{_NAME} {account.revision}"
+        post_credit(actor, account.id, GRANT_USD, "USD", reference, kind="adjustment", note="Demo credit")
     return Starter(account.id, _new_key(actor, account.id), issue_link(deployment, account.id, base_url).url)
 
 

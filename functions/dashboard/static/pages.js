@@ -68,6 +68,8 @@ if (place.path === location.pathname) {
   });
 }
 
+for (const button of all("[data-print]")) button.addEventListener("click", () => print());
+
 for (const menu of all("details.menu")) {
   addEventListener("click", (event) => {
     if (!menu.firstElementChild.contains(event.target)) menu.open = false;

@@ -2,17 +2,24 @@
 
 from typing import Any
 
+from shared.catalog.payments import Payments
 from shared.catalog.schema import Catalog
 
 DEMO_PROVIDER = "demo"
 
 
-def demo_catalog(url: str, stored: Catalog | None = None) -> Catalog:
-    """`url` is the demo provider's. A stored catalog that already uses it keeps the operator's changes."""
+def demo_catalog(url: str, stored: Catalog | None = None, checkout: dict[str, Any] | None = None) -> Catalog:
+    """`url` is the demo provider's, and `checkout` is the demo checkout's `payments` section.
+
+    A stored catalog that already uses the demo provider keeps the operator's changes.
+    """
     formats = ["chat", "messages", "count_tokens", "responses", "completions", "embeddings"]
     source = stored.model_dump() if stored and DEMO_PROVIDER in stored.providers else _SOURCE
     providers = {**source["providers"], DEMO_PROVIDER: {"base_url": url, "speaks": formats}}
-    return Catalog.model_validate({**source, "providers": providers})
+    catalog = Catalog.model_validate({**source, "providers": providers})
+    if checkout is None or any(not name.startswith("DEMO_") for name in catalog.payments.secrets):
+        return catalog
+    return catalog.model_copy(update={"payments": Payments.model_validate(checkout)})
 
 
 _SOURCE: dict[str, Any] = {
@@ -54,6 +61,7 @@ _SOURCE: dict[str, Any] = {
     "plans": {
         "pro": {
             "name": "Pro",
+            "price": "20",
             "rpm": 120,
             "concurrency": 20,
             "models": ["demo/chat", "demo/messages"],

@@ -1,0 +1,114 @@
+"""Online payments: checkouts, and the payments that wait for the operator."""
+
+from typing import Annotated, Self
+
+import urllib3
+from fastapi import APIRouter, Query, Request
+from pydantic import BaseModel, Field
+
+from functions.admin.access import NamedAccount, Operator, PaymentsOperator
+from functions.admin.errors import Denied
+from functions.admin.shapes import After, Amount, Body, Limit, Page, first_page
+from shared.apps import requested_base_url
+from shared.billing.money import to_nanos, usd_text
+from shared.billing.orders import Order, OrderStatus
+from shared.billing.periods import iso
+from shared.operations import orders
+from shared.store.orders import Orders
+
+_OPEN_TIMEOUT_S = 25
+
+router = APIRouter(tags=["payments"])
+
+
+class NewCheckout(Body):
+    amount: Amount
+    currency: str = Field(description="BDT goes to SSLCommerz if it is set up, and all else to Stripe.")
+
+
+class OrderView(BaseModel):
+    id: str = Field(description="It is also the reference of the credit.")
+    account_id: str
+    provider: str
+    status: OrderStatus
+    amount: str
+    currency: str
+    rate: str = Field(description="Units of the currency per USD, fixed when the order was made.")
+    at: str
+    url: str | None = Field(description="Where the customer pays, while the order is open.")
+    provider_payment_id: str | None
+    review_reason: str | None
+    credited_usd: str = Field(description="Less the refunds and chargebacks that the provider reported.")
+
+    @classmethod
+    def of(cls, order: Order) -> Self:
+        return cls(
+            id=order.id,
+            account_id=order.account_id,
+            provider=order.provider,
+            status=order.status,
+            amount=f"{order.amount:f}",
+            currency=order.currency,
+            rate=f"{order.rate:f}",
+            at=iso(order.at),
+            url=order.checkout.url if order.checkout and order.status == "open" else None,
+            provider_payment_id=order.payment.id if order.payment else None,
+            review_reason=orders.review_reason(order),
+            credited_usd=usd_text(to_nanos(order.kept / order.rate)),
+        )
+
+
+@router.post("/accounts/{account_id}/checkouts")
+def create_checkout(
+    actor: PaymentsOperator, account: NamedAccount, body: NewCheckout, request: Request
+) -> OrderView:
+    """Opens a checkout at the payment provider. Once it is paid, the wallet is credited at today's rate."""
+    order = orders.create_order(actor, account.id, body.amount, body.currency)
+    # Only the payments function has the provider's secret, so it is asked as a customer's browser would ask.
+    base_url = actor.deployment.public_url or requested_base_url(request)
+    url = f"{base_url}/payments/checkouts/{order.id}"
+    try:
+        urllib3.request("GET", url, redirect=False, retries=False, timeout=_OPEN_TIMEOUT_S)
+    except urllib3.exceptions.HTTPError:
+        raise Denied(503, "payment_provider_unavailable", f"{base_url} did not answer.") from None
+    order = orders.read_order(actor, order.id)
+    if order.checkout is None:
+        message = "The payment provider opened no checkout. The payments function has logged the cause."
+        raise Denied(503, "payment_provider_unavailable", message)
+    return OrderView.of(order)
+
+
+@router.get("/payments")
+def list_payments(
+    actor: Operator,
+    account_id: Annotated[str | None, Query(pattern=r"^acct_[0-9a-f]{12}$")] = None,
+    in_review: Annotated[bool, Query(description="Only those that wait for the operator.")] = False,
+    after: After = None,
+    limit: Limit = 100,
+) -> Page[OrderView]:
+    """Orders, paid or not, newest first."""
+    stored = Orders(actor.table)
+    if in_review:
+        found = (it for it in stored.in_review(before=after) if account_id in (None, it.account_id))
+        page, rest = first_page(found, limit, lambda order: order.id)
+    else:
+        listed = stored.newest_first(account_id, before=after, page_size=limit + 2)
+        page, rest = first_page(listed, limit, lambda order: order.id)
+    return Page(data=list(map(OrderView.of, page)), next=rest)
+
+
+@router.get("/payments/{order_id}")
+def get_payment(actor: PaymentsOperator, order_id: str) -> OrderView:
+    return OrderView.of(orders.read_order(actor, order_id))
+
+
+@router.post("/payments/{order_id}/release")
+def release_payment(actor: Operator, order_id: str) -> OrderView:
+    """Credits a payment in review with the amount that was received, once."""
+    return OrderView.of(orders.release_payment(actor, order_id))
+
+
+@router.post("/payments/{order_id}/reject")
+def reject_payment(actor: Operator, order_id: str) -> OrderView:
+    """Ends a review with no credit. Return the money at the provider."""
+    return OrderView.of(orders.reject_payment(actor, order_id))

@@ -1,0 +1,100 @@
+"""An account's plan: granting it, buying it from the wallet, renewing it and ending it."""
+
+from typing import Self
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from functions.admin.access import NamedAccount, Operator, PaymentsOperator
+from functions.admin.accounts import AccountView
+from functions.admin.money import AfterRevision, AlreadyApplied
+from functions.admin.shapes import Body, Limit, Page, Reference, first_page, usd_or_none
+from shared.billing.periods import iso
+from shared.operations import plan_purchases, plans, renewals
+from shared.store.accounts import Accounts
+from shared.store.grants import PlanGrant, PlanGrants
+
+router = APIRouter(prefix="/accounts/{account_id}/plan", tags=["plans"])
+
+
+class NewGrant(Body):
+    plan: str
+    periods: int = 1
+    reference: Reference
+
+
+class NewPurchase(Body):
+    plan: str
+    reference: Reference
+    renews: bool | None = Field(None, description="Left out: off for a new plan, and unchanged otherwise.")
+
+
+class RenewalChange(Body):
+    renews: bool
+
+
+class GrantView(BaseModel):
+    account_id: str
+    reference: str
+    plan: str
+    periods: int
+    price_usd: str | None
+    from_wallet: bool
+    ends_at: str
+    at: str
+
+    @classmethod
+    def of(cls, grant: PlanGrant, **more: object) -> Self:
+        return cls(
+            account_id=grant.account_id,
+            reference=grant.reference,
+            plan=grant.plan,
+            periods=grant.periods,
+            price_usd=usd_or_none(grant.price_nanos),
+            from_wallet=grant.from_wallet,
+            ends_at=iso(grant.ends * 60),
+            at=iso(grant.at),
+            **more,
+        )
+
+
+class PostedGrantView(GrantView):
+    already_applied: AlreadyApplied
+
+
+@router.post("")
+def grant_plan(actor: PaymentsOperator, account: NamedAccount, body: NewGrant) -> PostedGrantView:
+    """Once per reference. A renewal extends from the current end. Another plan starts now, in its place."""
+    grant, already_applied = plans.grant_plan(actor, account.id, body.plan, body.periods, body.reference)
+    return PostedGrantView.of(grant, already_applied=already_applied)
+
+
+@router.post("/purchases")
+def buy_plan(actor: Operator, account: NamedAccount, body: NewPurchase) -> PostedGrantView:
+    """Grants one period and takes its price from the wallet, once per reference."""
+    bought = plan_purchases.buy_plan(actor, account.id, body.plan, body.reference, renews=body.renews)
+    return PostedGrantView.of(bought.grant, already_applied=bought.already_applied)
+
+
+@router.patch("")
+def set_renewal(actor: Operator, account: NamedAccount, body: RenewalChange) -> AccountView:
+    """Turns renewal from the wallet on or off."""
+    renewals.set_renewal(actor, account.id, body.renews)
+    return AccountView.of(actor, Accounts(actor.table).read(account.id))
+
+
+@router.delete("")
+def end_plan(actor: Operator, account: NamedAccount) -> AccountView:
+    plans.end_plan(actor, account.id)
+    return AccountView.of(actor, Accounts(actor.table).read(account.id))
+
+
+@router.get("/grants")
+def list_grants(
+    actor: Operator, account: NamedAccount, after: AfterRevision = None, limit: Limit = 100
+) -> Page[GrantView]:
+    """Newest first."""
+    grants = PlanGrants(actor.table).of_account(account.id)
+    unseen = (grant for grant in grants if after is None or grant.revision < after)
+    page, rest = first_page(unseen, limit, lambda grant: str(grant.revision))
+    return Page(data=list(map(GrantView.of, page)), next=rest)

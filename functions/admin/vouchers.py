@@ -1,0 +1,91 @@
+"""Vouchers, for selling credit in cash."""
+
+from typing import Self
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from functions.admin.access import NamedAccount, Operator, PaymentsOperator
+from functions.admin.money import PostedCreditView
+from functions.admin.shapes import After, Amount, Body, Limit, Page, first_page, iso_or_none
+from shared.billing.money import usd_text
+from shared.billing.periods import iso
+from shared.operations import vouchers
+from shared.operations.actor import Actor
+from shared.operations.typed import parse_time
+from shared.store.vouchers import VoucherBatch, Vouchers
+
+router = APIRouter(tags=["vouchers"])
+
+
+class NewVouchers(Body):
+    amount: Amount = Field(description="Of each voucher.")
+    currency: str
+    count: int = 1
+    note: str = Field("", description="For you, such as the shop that sells them.")
+    expires_at: str | None = None
+
+
+class Redemption(Body):
+    code: str
+
+
+class BatchView(BaseModel):
+    id: str
+    amount: str
+    currency: str
+    amount_usd: str = Field(description="What each voucher adds, at the rate when the batch was made.")
+    count: int
+    redeemed: int
+    note: str
+    at: str
+    expires_at: str | None
+    revoked_at: str | None
+
+    @classmethod
+    def of(cls, actor: Actor, batch: VoucherBatch, **more: object) -> Self:
+        return cls(
+            id=batch.id,
+            amount=f"{batch.amount:f}",
+            currency=batch.currency,
+            amount_usd=usd_text(batch.nanos),
+            count=batch.count,
+            redeemed=Vouchers(actor.table).count_redeemed(batch.id),
+            note=batch.note,
+            at=iso(batch.at),
+            expires_at=iso_or_none(batch.expires_at),
+            revoked_at=iso_or_none(batch.revoked_at),
+            **more,
+        )
+
+
+class IssuedBatchView(BatchView):
+    codes: list[str] = Field(description="Shown only here.")
+
+
+@router.post("/vouchers")
+def create_vouchers(actor: Operator, body: NewVouchers) -> IssuedBatchView:
+    expires_at = None if body.expires_at is None else parse_time(body.expires_at, "expires_at")
+    batch, codes = vouchers.create_vouchers(
+        actor, body.amount, body.currency, body.count, note=body.note, expires_at=expires_at
+    )
+    return IssuedBatchView.of(actor, batch, codes=codes)
+
+
+@router.get("/vouchers")
+def list_vouchers(actor: Operator, after: After = None, limit: Limit = 100) -> Page[BatchView]:
+    """Batches, newest first."""
+    page, rest = first_page(Vouchers(actor.table).batches(before=after), limit, lambda batch: batch.id)
+    return Page(data=[BatchView.of(actor, batch) for batch in page], next=rest)
+
+
+@router.delete("/vouchers/{batch_id}")
+def revoke_vouchers(actor: Operator, batch_id: str) -> BatchView:
+    """Stops a batch's unused codes."""
+    return BatchView.of(actor, vouchers.revoke_vouchers(actor, batch_id))
+
+
+@router.post("/accounts/{account_id}/redemptions")
+def redeem_voucher(actor: PaymentsOperator, account: NamedAccount, body: Redemption) -> PostedCreditView:
+    """Redeems a voucher for the customer. A code that another account has used gets 409."""
+    return PostedCreditView.after(actor, account.id, vouchers.redeem_voucher(actor, account.id, body.code))

@@ -1,0 +1,59 @@
+"""The wallet, its history, and the plan with its limits."""
+
+from itertools import islice
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from functions.dashboard.visit import Owner, SignedForm, Visit
+from shared.billing.orders import Order
+from shared.operations.accounts import update_account
+from shared.operations.alerts import top_up_run_low
+from shared.operations.plan_purchases import plans_for_sale
+from shared.operations.receipts import KIND_LABELS
+from shared.operations.renewals import set_renewal
+from shared.store.ledger import Ledger
+from shared.store.orders import Orders
+
+CREDITS_PER_PAGE = 25
+_RECENT_ORDERS = 10
+
+router = APIRouter(prefix="/billing")
+
+
+@router.get("")
+def billing_page(visit: Owner, page: Annotated[int, Query(ge=1, le=1000)] = 1) -> Response:
+    account, ledger, through = visit.account, Ledger(visit.deployment.table), page * CREDITS_PER_PAGE + 1
+    history = ledger.credits(account.id, newest_first=True, page_size=through)
+    credits = list(islice(history, (page - 1) * CREDITS_PER_PAGE, through))
+    # An expired hold is released by the next request that needs its funds.
+    expired_nanos = sum(hold.wallet_nanos for hold in account.expired_holds(visit.now).values())
+    return visit.page(
+        "billing/overview.html",
+        held_nanos=account.held_nanos - expired_nanos,
+        is_low=top_up_run_low(ledger, account) is not None,
+        for_sale=plans_for_sale(visit.deployment.catalogs.current(), account),
+        waiting=_waiting_orders(visit),
+        credits=credits[:CREDITS_PER_PAGE],
+        kind_labels=KIND_LABELS,
+        page=page,
+        has_older=len(credits) > CREDITS_PER_PAGE,
+    )
+
+
+@router.post("/overflow")
+def switch_overflow(visit: Owner, form: SignedForm) -> Response:
+    update_account(visit.actor, visit.account.id, overflow=form.get("overflow") == "on")
+    return visit.redirect("/dashboard/billing", fragment="overflow")
+
+
+@router.post("/renewal")
+def switch_renewal(visit: Owner, form: SignedForm) -> Response:
+    set_renewal(visit.actor, visit.account.id, form.get("renewal") == "on")
+    return visit.redirect("/dashboard/billing", fragment="renewal")
+
+
+def _waiting_orders(visit: Visit) -> list[Order]:
+    """The recent ones that went to a provider, and are neither credited nor over."""
+    orders = Orders(visit.deployment.table).newest_first(visit.account.id, page_size=_RECENT_ORDERS)
+    return [it for it in islice(orders, _RECENT_ORDERS) if it.checkout and it.status in ("open", "review")]

@@ -1,0 +1,53 @@
+"""Choosing a plan, and buying it from the wallet."""
+
+from fastapi import APIRouter, Response
+
+from functions.dashboard.visit import Owner, SignedForm, Visit
+from shared.billing.standing import WINDOW_LABELS
+from shared.operations.errors import OperationError
+from shared.operations.plan_purchases import buy_plan, new_purchase_reference, offer_plan, plans_for_sale
+from shared.operations.renewals import RENEW_AHEAD_MINUTES
+
+router = APIRouter(prefix="/billing/plans")
+
+
+@router.get("")
+def plans_page(visit: Owner) -> Response:
+    plans = plans_for_sale(visit.deployment.catalogs.current(), visit.account)
+    return visit.page("billing/plans.html", plans=plans, window_labels=WINDOW_LABELS)
+
+
+@router.get("/buy")
+def purchase_page(visit: Owner, plan: str) -> Response:
+    return _purchase_page(visit, plan)
+
+
+@router.post("/buy")
+def buy(visit: Owner, form: SignedForm) -> Response:
+    """Each showing of the form has its own reference, so a reload or a double click buys nothing more."""
+    plan_id = form.get("plan", "")
+    try:
+        grant, already_applied = buy_plan(
+            visit.actor,
+            visit.account.id,
+            plan_id,
+            form.get("reference", ""),
+            renews="renews" in form,
+            fingerprint=form.get("offer", ""),
+        )
+    except OperationError as error:
+        return _purchase_page(visit, plan_id, error)
+    outcome = "repeated" if already_applied else "applied"
+    return visit.redirect(f"/dashboard/billing/receipts/{grant.revision}", outcome=outcome)
+
+
+def _purchase_page(visit: Visit, plan_id: str, error: OperationError | None = None) -> Response:
+    return visit.page(
+        "billing/purchase.html",
+        error.status if error else 200,
+        # The purchase reads the catalog afresh, so a cached one could show an offer that it would refuse.
+        offer=offer_plan(visit.deployment.catalogs.read(), visit.account, plan_id, visit.now),
+        reference=new_purchase_reference(),
+        renew_ahead_hours=RENEW_AHEAD_MINUTES // 60,
+        error=error,
+    )

@@ -1,0 +1,153 @@
+"""The part of paying in that talks to providers. Only the payments function has the secrets for it.
+
+A wallet is credited only on a provider's own word: a notification that it signed, or its answer to a check.
+"""
+
+import logging
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
+
+from shared.billing.orders import Order, Payment, Reversal, with_reports
+from shared.deployment import Deployment
+from shared.metrics import count_event
+from shared.operations.actor import Actor
+from shared.operations.errors import NotFound
+from shared.operations.orders import change_order, read_order
+from shared.payments.provider import CheckoutDetails, PaymentProvider, PaymentProviderFailed
+from shared.payments.registry import payment_providers
+from shared.store.accounts import Accounts
+from shared.store.orders import Orders, ProviderReports
+
+OPEN_WITHIN_S = 3600  # so that nobody can keep an order until its rate has become a bargain
+NOTIFICATION_WAIT_S = 30  # a younger order is left to its notification
+REVERSALS_LOOK_BACK_S = 3 * 24 * 3600
+
+_CHECKS_AT_ONCE = 8
+_log = logging.getLogger(__name__)
+
+
+def open_checkout(deployment: Deployment, order: Order, base_url: str) -> str | None:
+    """Where the customer pays, or None if the order can no longer be paid. An order has one checkout."""
+    if order.status == "open" and order.checkout is None:
+        if deployment.clock() >= order.at + OPEN_WITHIN_S:
+            change_order(Actor(deployment), order, partial(_expired, order))
+            return None
+        terms = Accounts(deployment.table).read(order.account_id).terms
+        details = CheckoutDetails(
+            product=f"{deployment.catalogs.current().site.name} credit",
+            customer_name=terms.name,
+            customer_email=terms.email,
+            return_url=f"{base_url}/payments/checkouts/{order.id}/return",
+            notification_url=f"{base_url}/payments/{order.provider}",
+        )
+        checkout = _provider(deployment, order.provider).open_checkout(order, details)
+        # After a race only the first checkout is ever shown, so nobody can pay another.
+        order = change_order(
+            Actor(deployment), order, lambda it: replace(it, checkout=it.checkout or checkout)
+        )
+    return order.checkout.url if order.checkout and order.status == "open" else None
+
+
+def receive_notification(deployment: Deployment, name: str, body: bytes, headers: Mapping[str, str]) -> None:
+    """Raises `BadNotification`. Once this returns, the provider need not send it again."""
+
+    def find_order(order_id: str) -> Order | None:
+        order = Orders(deployment.table).find(order_id)
+        return order if order and order.provider == name and order.awaits_payment else None
+
+    match _provider(deployment, name).read_notification(body, headers, find_order):
+        case Payment() as payment:
+            _record_payment(deployment, name, payment)
+        case Reversal() as reversal:
+            _record_reversal(deployment, name, reversal)
+
+
+def check_order(deployment: Deployment, order: Order) -> None:
+    """Asks the provider about an order, and finishes whatever a crash left undone."""
+    now, actor = deployment.clock(), Actor(deployment)
+    if not order.awaits_payment:
+        change_order(actor, order, lambda it: it)
+        return
+    if order.checkout:
+        outcome = _provider(deployment, order.provider).check(order, order.checkout, now)
+    else:
+        outcome = "open" if now < order.at + OPEN_WITHIN_S else "expired"
+    if isinstance(outcome, Payment):
+        _record_payment(deployment, order.provider, outcome)
+    elif outcome == "expired":
+        change_order(actor, order, partial(_expired, order))
+
+
+def check_unfinished_orders(deployment: Deployment) -> None:
+    """Finds payments whose notifications were lost. One provider's failure stops no other order."""
+
+    def check(order: Order) -> None:
+        try:
+            check_order(deployment, order)
+        except (PaymentProviderFailed, NotFound) as error:
+            report_failure(f"Order {order.id} was not checked", error)
+
+    if not _providers(deployment):
+        return
+    made_before = deployment.clock() - NOTIFICATION_WAIT_S
+    due = (order for order in Orders(deployment.table).unfinished() if order.at <= made_before)
+    with ThreadPoolExecutor(_CHECKS_AT_ONCE) as pool:
+        list(pool.map(check, due))
+
+
+def find_missed_reversals(deployment: Deployment) -> None:
+    """Finds refunds and chargebacks whose notifications were lost."""
+    for name, provider in _providers(deployment).items():
+        try:
+            for reversal in provider.reversals_since(deployment.clock() - REVERSALS_LOOK_BACK_S):
+                _record_reversal(deployment, name, reversal)
+        except PaymentProviderFailed as error:
+            report_failure("Refunds and chargebacks were not checked", error)
+
+
+def report_failure(what: str, error: Exception) -> None:
+    _log.error("%s: %s", what, error)
+    count_event("PaymentProviderErrors")
+
+
+def _record_payment(deployment: Deployment, provider: str, payment: Payment) -> None:
+    ProviderReports(deployment.table, provider).add_payment(payment)
+    _apply_reports(deployment, provider, payment)
+
+
+def _record_reversal(deployment: Deployment, provider: str, reversal: Reversal) -> None:
+    reports = ProviderReports(deployment.table, provider)
+    reports.add_reversal(reversal, deployment.clock())
+    if payment := reports.payment(reversal.payment_id):
+        _apply_reports(deployment, provider, payment)
+
+
+def _apply_reports(deployment: Deployment, provider: str, payment: Payment) -> None:
+    actor = Actor(deployment)
+    before = read_order(actor, payment.order_id)
+    reversals = ProviderReports(deployment.table, provider).reversals(payment.id)
+    after = change_order(actor, before, lambda order: with_reports(order, payment, reversals))
+    if after.status == "review" != before.status:
+        _log.warning("Payment %s waits for review. See `tokens payments list --review`.", after.id)
+        count_event("PaymentsInReview")
+
+
+def _expired(checked: Order, current: Order) -> Order:
+    """An order that changed after it was checked is left for the next check."""
+    unchanged = current.status == "open" and current.checkout == checked.checkout
+    return replace(current, status="expired") if unchanged else current
+
+
+def _providers(deployment: Deployment) -> dict[str, PaymentProvider[Any]]:
+    return payment_providers(deployment.catalogs.current(), deployment.secrets)
+
+
+def _provider(deployment: Deployment, name: str) -> PaymentProvider[Any]:
+    provider = _providers(deployment).get(name)
+    if provider is None:
+        raise NotFound("This gateway does not take payments through that provider.")
+    return provider

@@ -1,0 +1,54 @@
+"""Mail to an account's owners that goes once, however often its cause is seen."""
+
+import logging
+from dataclasses import dataclass
+
+from shared.billing.account import Account
+from shared.deployment import Deployment
+from shared.mail import Mail, MailNotSent
+from shared.operations.members import owner_emails
+from shared.store.keys import digest_of
+from shared.store.sent_alerts import SentAlerts
+
+_CLAIM_GRACE_S = 24 * 3600
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    name: str  # the same for as long as its period lasts
+    period_ends: int | None  # a minute
+    subject: str
+    text: str
+    page: str = "billing"  # under /dashboard
+
+
+def send_once(deployment: Deployment, account: Account, notice: Notice) -> None:
+    """A mail that fails is logged, and is sent when its cause is next seen."""
+    if deployment.mailer is None:
+        return
+    sent = SentAlerts(deployment.table)
+    expires_at = None if notice.period_ends is None else notice.period_ends * 60 + _CLAIM_GRACE_S
+    for email in owner_emails(deployment.table, account):
+        name = notice.name if email == account.terms.email else f"{notice.name}:{digest_of(email)[:12]}"
+        if not sent.claim(account.id, name, expires_at):
+            continue
+        try:
+            deployment.mailer(Mail(email, notice.subject, _body(deployment, account, notice)))
+        except MailNotSent as error:
+            sent.release(account.id, name)
+            _log.error("A mail for %s was not sent: %s", account.id, error)
+        else:
+            sent.confirm(account.id, name, expires_at)
+
+
+def _body(deployment: Deployment, account: Account, notice: Notice) -> str:
+    base_url, links = deployment.public_url, deployment.catalogs.current().links
+    footer = {
+        "Account": account.terms.name,
+        "Dashboard": base_url and f"{base_url}/dashboard/{notice.page}",
+        "Add credit": links.top_up,
+        "Support": links.support,
+        "Refund policy": links.refund_policy,
+    }
+    return "\n".join([notice.text, "", *(f"{label}: {value}" for label, value in footer.items() if value)])

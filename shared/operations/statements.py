@@ -1,0 +1,81 @@
+"""A month of one wallet. Its opening balance, credits and charges add up exactly to its closing balance."""
+
+import calendar
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
+
+from shared.billing.ledger import Credit
+from shared.operations.actor import Actor
+from shared.operations.errors import Invalid
+from shared.store.accounts import Accounts
+from shared.store.ledger import Ledger
+from shared.store.totals import Totals
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    first: date
+    last: date
+    is_final: bool  # whether the month is over
+    opening_nanos: int
+    credits: list[Credit]  # oldest first
+    model_nanos: dict[str, int]  # what the wallet paid for requests that began in the month, by model
+    latest_nanos: int  # what it paid for requests that are too recent to be in the daily totals
+
+    @property
+    def payments_nanos(self) -> int:
+        """Payments and vouchers, less refunds and chargebacks, with adjustments."""
+        return sum(credit.nanos for credit in self.credits if credit.kind != "plan")
+
+    @property
+    def plans_nanos(self) -> int:
+        return -sum(credit.nanos for credit in self.credits if credit.kind == "plan")
+
+    @property
+    def requests_nanos(self) -> int:
+        return sum(self.model_nanos.values()) + self.latest_nanos
+
+    @property
+    def closing_nanos(self) -> int:
+        return self.opening_nanos + self.payments_nanos - self.plans_nanos - self.requests_nanos
+
+
+def read_statement(actor: Actor, account_id: str, month: str) -> Statement:
+    """`month` is a UTC month such as 2027-01. The current month closes at the wallet's balance."""
+    today = _day_of(actor.now())
+    first, last = _parse_month(month, today)
+    opening_nanos, model_nanos = 0, Counter[str]()
+    for total in Totals(actor.table).between(account_id, date.min, last):
+        if total.plan or not total.charge_nanos:
+            continue
+        if total.day < first:
+            opening_nanos -= total.charge_nanos
+        else:
+            model_nanos[total.model] += total.charge_nanos
+
+    account = Accounts(actor.table).read(account_id)
+    applied = [it for it in Ledger(actor.table).credits(account_id) if it.revision <= account.revision]
+    opening_nanos += sum(credit.nanos for credit in applied if _day_of(credit.at) < first)
+    credits = [credit for credit in applied if first <= _day_of(credit.at) <= last]
+
+    statement = Statement(
+        first, last, last < today, opening_nanos, credits, dict(model_nanos.most_common()), 0
+    )
+    if statement.is_final:
+        return statement
+    return replace(statement, latest_nanos=statement.closing_nanos - account.balance_nanos)
+
+
+def _parse_month(month: str, today: date) -> tuple[date, date]:
+    if not (match := re.fullmatch(r"(2[0-9]{3})-(0[1-9]|1[0-2])", month)):
+        raise Invalid("Write a month like 2027-01.", "month")
+    first = date(int(match[1]), int(match[2]), 1)
+    if first > today:
+        raise Invalid(f"{first:%B %Y} has not begun.", "month")
+    return first, first.replace(day=calendar.monthrange(first.year, first.month)[1])
+
+
+def _day_of(seconds: float) -> date:
+    return datetime.fromtimestamp(seconds, UTC).date()

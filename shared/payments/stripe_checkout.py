@@ -1,0 +1,142 @@
+"""Stripe Checkout, through the official SDK. The SDK is slow to import, so it is loaded only to be used."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from decimal import ROUND_UP, Decimal
+from functools import cache
+from typing import TYPE_CHECKING, Literal
+
+from shared.billing.orders import Checkout, Order, Payment, Reversal
+from shared.catalog.payments import StripeSettings
+from shared.payments.provider import (
+    TIMEOUT_S,
+    AmountLimits,
+    BadNotification,
+    CheckoutDetails,
+    FindOrder,
+    PaymentProvider,
+    PaymentProviderFailed,
+)
+from shared.payments.stripe_objects import (
+    PAYMENT_EVENTS,
+    REVERSAL_EVENTS,
+    Event,
+    Session,
+    decimal_places,
+    from_minor_units,
+    read_object,
+    reversal_in,
+    to_minor_units,
+)
+
+if TYPE_CHECKING:
+    from stripe import HTTPClient, StripeClient
+
+_LEAST_USD = Decimal("0.50")
+_MOST_MINOR_UNITS = 99_999_999
+
+
+class StripeCheckout(PaymentProvider[StripeSettings]):
+    name = "stripe"
+    label = "Stripe"
+    reports_reversals = True
+
+    def limits(self, currency: str, rate: Decimal) -> AmountLimits:
+        places = decimal_places(currency)
+        least = (_LEAST_USD * rate).quantize(Decimal(10) ** -places, ROUND_UP)
+        return AmountLimits(least, from_minor_units(_MOST_MINOR_UNITS, currency) // 1, places)
+
+    def open_checkout(self, order: Order, details: CheckoutDetails) -> Checkout:
+        with self._client() as client:
+            session = client.v1.checkout.sessions.create(
+                {
+                    "mode": "payment",
+                    "client_reference_id": order.id,
+                    "line_items": [
+                        {
+                            "quantity": 1,
+                            "price_data": {
+                                "currency": order.currency.lower(),
+                                "unit_amount": to_minor_units(order.amount, order.currency),
+                                "product_data": {"name": details.product},
+                            },
+                        }
+                    ],
+                    "payment_intent_data": {"description": f"{details.product}, order {order.id}"},
+                    "success_url": details.return_url,
+                    "cancel_url": details.return_url,
+                }
+            )
+        if not session.url:
+            raise PaymentProviderFailed("Stripe's session has no address.")
+        return Checkout(session.id, session.url)
+
+    def check(self, order: Order, checkout: Checkout, now: float) -> Payment | Literal["open", "expired"]:
+        session = self._session(checkout.id)
+        if session.is_paid:
+            return session.payment(order.id, risky=session.is_in_review)
+        return "expired" if session.is_over else "open"
+
+    def read_notification(
+        self, body: bytes, headers: Mapping[str, str], find_order: FindOrder
+    ) -> Payment | Reversal | None:
+        event = self._verified_event(body, headers.get("stripe-signature", ""))
+        if event.type not in PAYMENT_EVENTS:
+            return reversal_in(event)
+        session = read_object(event.data.object, Session)
+        order = find_order(session.client_reference_id or "")
+        # Anyone can put an order's id on another sale, through a Payment Link. So the session must be ours.
+        if not (session.is_paid and order and order.checkout and order.checkout.id == session.id):
+            return None
+        # An event does not say whether Radar put the payment in review.
+        return session.payment(order.id, risky=self._session(session.id).is_in_review)
+
+    def reversals_since(self, since: float) -> Iterable[Reversal]:
+        with self._client() as client:
+            page = client.v1.events.list(
+                {"types": list(REVERSAL_EVENTS), "created": {"gte": int(since)}, "limit": 100}
+            )
+            events = [read_object(event.to_dict(), Event) for event in page.auto_paging_iter()]
+        return filter(None, map(reversal_in, events))
+
+    def _verified_event(self, body: bytes, signature: str) -> Event:
+        import stripe
+
+        secret = self.secret(self.settings.webhook_secret)
+        try:
+            event = read_object(stripe.Webhook.construct_event(body, signature, secret).to_dict(), Event)
+        except (stripe.SignatureVerificationError, ValueError):
+            raise BadNotification("The Stripe-Signature header is wrong or too old.") from None
+        if not event.livemode and "_live_" in self.secret(self.settings.secret):
+            raise BadNotification("This is a test-mode event, and the gateway has a live key.")
+        return event
+
+    def _session(self, session_id: str) -> Session:
+        with self._client() as client:
+            session = client.v1.checkout.sessions.retrieve(session_id, {"expand": ["payment_intent"]})
+        return read_object(session.to_dict(), Session)
+
+    @contextmanager
+    def _client(self) -> Iterator["StripeClient"]:
+        import stripe
+
+        try:
+            yield stripe.StripeClient(
+                self.secret(self.settings.secret),
+                base_addresses={"api": self.settings.base_url},
+                max_network_retries=1,
+                http_client=_http_client(),
+            )
+        except stripe.StripeError as error:
+            # The message for a wrong key quotes part of that key.
+            cause = "" if isinstance(error, stripe.AuthenticationError) else error.user_message
+            raise PaymentProviderFailed(f"Stripe: {type(error).__name__}. {cause}".strip()) from None
+
+
+@cache
+def _http_client() -> "HTTPClient":
+    """Shared, because each one loads the trusted certificates."""
+    import stripe
+
+    stripe.enable_telemetry = False  # or it would keep an id in the home folder
+    return stripe.HTTPXClient(timeout=TIMEOUT_S, allow_sync_methods=True)

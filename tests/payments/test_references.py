@@ -1,0 +1,53 @@
+"""An operator's credits: repeats, references that are used twice, and refunds after the rate has moved."""
+
+import pytest
+
+
+def taka(amount, reference, **more):
+    return {"amount": amount, "currency": "BDT", "reference": reference, **more}
+
+
+@pytest.mark.parametrize("new_rate", ["130", "120", None])
+@pytest.mark.parametrize("named", [{"payment": "in"}, {}])
+def test_a_full_refund_empties_the_wallet_whatever_became_of_the_rate(stack, post, new_rate, named):
+    post("credits", **taka("2500", "in"))
+    stack.change_catalog(currencies={"BDT": new_rate})
+    assert post("refunds", **taka("2500", "out", **named))["balance_usd"] == "0"
+
+
+def test_partial_refunds_add_up_to_their_payment_and_no_more(stack, post):
+    stack.change_catalog(currencies={"BDT": "123"})
+    post("credits", amount="5", currency="USD", reference="other")
+    post("credits", **taka("100", "in"))
+    balances = [
+        post("refunds", **taka(part, part, payment="in"))["balance_usd"] for part in ("33", "32", "35")
+    ]
+    assert balances[-1] == "5"
+    assert "Only ৳0.00 of that payment is left" in post("refunds", 409, **taka("1", "more", payment="in"))
+
+
+def test_a_refund_must_name_its_payment_where_there_were_two_rates(stack, post):
+    post("credits", **taka("2500", "first"))
+    stack.change_catalog(currencies={"BDT": "130"})
+    post("credits", **taka("2600", "second"))
+    assert "Name the payment" in post("refunds", 400, **taka("100", "out"))
+    assert "no payment with the reference" in post("refunds", 404, **taka("100", "out", payment="third"))
+    assert "was in BDT" in post("refunds", 400, amount="1", currency="USD", reference="out", payment="first")
+    assert "must name its payment" in post("chargebacks", 400, **taka("100", "out"))
+
+
+def test_a_credit_that_is_repeated_after_its_currency_has_gone_gives_the_first_result(stack, post):
+    first = post("credits", **taka("2500", "in"))
+    stack.change_catalog(currencies={"BDT": None})
+    assert first["already_applied"] is False
+    assert post("credits", **taka("2500", "in")) == first | {"already_applied": True}
+
+
+def test_one_reference_cannot_be_both_a_credit_and_a_plan(post, customer):
+    post("credits", **taka("2500", "for credit"))
+    post("plan", plan="pro", reference="for a plan")
+    revision = customer.account().revision
+    assert "already used" in post("plan", 409, plan="pro", reference="for credit")
+    assert "already used" in post("credits", 409, **taka("2500", "for a plan"))
+    assert post("plan", plan="pro", reference="for a plan")["already_applied"]
+    assert customer.account().revision == revision
