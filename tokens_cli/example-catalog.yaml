@@ -7,6 +7,9 @@
 # currencies: {BDT: 125}                # what a dollar costs, if you take credit in taka
 # links: {top_up: https://example.com/top-up, support: "mailto:help@example.com"}
 
+# For accounts with no plan and no limits of their own. Agents and batch jobs send many requests at once.
+defaults: {rpm: 600, concurrency: 20}
+
 providers:
   anthropic:
     base_url: https://api.anthropic.com/v1
@@ -187,6 +190,7 @@ plans:
     period: monthly
     price: 20                           # USD per period, for reports: you collect it
     rpm: 120
+    concurrency: 20
     models: [anthropic/claude-sonnet-5-5, anthropic/claude-haiku-4-5, openai/gpt-5.4-mini]
     windows:
       - {type: session_5h, unit: usd, limit: 3}
