@@ -10,9 +10,10 @@ from itertools import chain
 from pathlib import Path
 
 from bench.compare import compare
+from bench.small_function import small_function
 from bench.wide import wide
 
-SUITES = {"compare": compare, "wide": wide}
+SUITES = {"compare": compare, "wide": wide, "small-function": small_function}
 
 
 def main() -> None:

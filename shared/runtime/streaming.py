@@ -55,21 +55,32 @@ async def main() -> NoReturn:
 async def _serve_next(api: RuntimeApi, app: ASGIApp) -> int:
     """Returns the size of the event."""
     invocation, event = await api.next()
+    os.environ["_X_AMZN_TRACE_ID"] = invocation.headers.get("lambda-runtime-trace-id", "")
+    event_bytes = len(event)
     try:
-        await _serve(api, app, invocation, event)
+        scope, receive = _request_in(event, invocation)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        answering = api.fail(invocation, error)
+    else:
+        answering = _serve(api, app, invocation, scope, receive)
+    del event  # it can be 6 MB, and the request may run for minutes
+    try:
+        await answering
     except (Rejected, OSError) as error:
         _logger.warning("Lambda did not take the response", error=repr(error))
-    return len(event)
+    return event_bytes
 
 
-async def _serve(api: RuntimeApi, app: ASGIApp, invocation: Invocation, event: bytes) -> None:
-    os.environ["_X_AMZN_TRACE_ID"] = invocation.headers.get("lambda-runtime-trace-id", "")
-    try:
-        request = ProxyEvent.of(msgspec.json.decode(event), invocation)
-        scope, receive = request.scope, _receiver(request.body)
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        await api.fail(invocation, error)
-        return
+def _request_in(event: bytes, invocation: Invocation) -> tuple[Scope, Receive]:
+    request = ProxyEvent.of(msgspec.json.decode(event), invocation)
+    receive = _receiver(request.body)
+    request.event["body"] = None  # the scope keeps the event, and would keep this second copy
+    return request.scope, receive
+
+
+async def _serve(
+    api: RuntimeApi, app: ASGIApp, invocation: Invocation, scope: Scope, receive: Receive
+) -> None:
     response = StreamedResponse(api, invocation)
     failure = await _run(app, scope, receive, response)
     if failure:

@@ -12,7 +12,7 @@ from shared.errors import GatewayError
 from shared.wire.errors import openai_error
 from shared.wire.failures import ProviderFailure, unreadable
 from shared.wire.for_caller import under_alias
-from shared.wire.json import Json, as_object, decode
+from shared.wire.json import Json, as_object, decode_answer
 from shared.wire.json_repair import repair_json
 from shared.wire.request import positive_integer
 from shared.wire.stream import Stream
@@ -119,7 +119,7 @@ class ApiFormat(ABC):
         raise unreadable()
 
     def _decode(self, body: bytes | bytearray) -> Json:
-        return as_object(decode(body))
+        return as_object(decode_answer(body))
 
     def _failure(self, answer: Json, meter: UsageMeter) -> ProviderFailure | None:
         return ProviderFailure(answer) if answer.get("error") else None

@@ -8,9 +8,24 @@ import msgspec
 Json = dict[str, Any]
 
 MAX_DEPTH = 128
+_LARGE_BYTES = 2**16
 
 decode = msgspec.json.Decoder().decode
 encode = msgspec.json.Encoder().encode
+_decode_one_level = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw] | str).decode
+
+
+def decode_answer(data: bytes | bytearray | msgspec.Raw) -> Any:
+    """Leaves long lists of log probabilities unparsed. Parsed, they take seven times their size."""
+    if len(data) <= _LARGE_BYTES:
+        return decode(data)
+    level = _decode_one_level(data)
+    if isinstance(level, dict):
+        return {
+            name: raw if name == "logprobs" and len(raw) > _LARGE_BYTES else decode_answer(raw)
+            for name, raw in level.items()
+        }
+    return list(map(decode_answer, level)) if isinstance(level, list) else level
 
 
 def as_object(value: object) -> Json:

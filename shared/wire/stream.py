@@ -6,7 +6,7 @@ from typing import ClassVar
 from shared.billing.pricing import Usage
 from shared.errors import GatewayError
 from shared.wire.failures import ProviderFailure
-from shared.wire.json import Json, as_object, decode, encode
+from shared.wire.json import Json, as_object, decode, decode_answer, encode
 from shared.wire.json_repair import EventRepairer
 from shared.wire.sse import named
 from shared.wire.usage_meter import UsageMeter
@@ -30,7 +30,7 @@ class Stream(ABC):
     def read(self, name: bytes, data: bytes) -> Json | None:
         """Decodes and meters one event. Returns None for an error, and for an event that ends the answer."""
         try:
-            event = decode(data or b"{}")
+            event = decode_answer(data or b"{}")
         except ValueError:
             if data.strip() == b"[DONE]":
                 self.ended = True
