@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.support.catalog import model
 from tests.support.clock import Clock
 
 
@@ -88,3 +89,14 @@ def store_url(store):
     server = Server().start(store_api(store))
     yield server.url
     server.stop()
+
+
+@pytest.fixture
+def responses_only(stack):
+    """Adds the model `test/responses`, whose one route speaks nothing but Responses."""
+    provider = {"base_url": stack.provider.url, "speaks": ["responses"], "secret": "OPENAI_KEY"}
+    capabilities = ["tools", "images", "pdf", "reasoning"]
+    stack.change_catalog(
+        providers={"responses": provider},
+        models={"test/responses": model("responses", "upstream-responses", capabilities=capabilities)},
+    )

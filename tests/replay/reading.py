@@ -19,7 +19,14 @@ CHAT_STOPS = {"end_turn": "stop", "stop_sequence": "stop", "pause_turn": "stop",
 class Heard:
     text: str
     calls: list  # each a name and its arguments
-    stop: str | None  # in chat's words
+    stop: str | None  # in chat's words, or a response's status
+
+    def in_chats_words(self):
+        """For a Responses answer, whose arguments are still text."""
+        calls = [(name, json.loads(arguments or "{}")) for name, arguments in self.calls]
+        return Heard(
+            self.text, calls, "length" if self.stop == "incomplete" else "tool_calls" if calls else "stop"
+        )
 
 
 class Judge:
@@ -99,4 +106,7 @@ def recorded_usage(format, recording):
     total = usage["total_tokens"]
     prompt = usage.get("prompt_tokens", usage.get("input_tokens", total if format == "embeddings" else 0))
     details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details") or {}
-    return prompt, details.get("cached_tokens") or usage.get("num_cached_tokens") or 0, total - prompt
+    cached = (
+        details.get("cached_tokens") or usage.get("num_cached_tokens") or usage.get("prompt_cache_hit_tokens")
+    )
+    return prompt, cached or 0, total - prompt

@@ -1,4 +1,4 @@
-"""Each recorded answer goes through the whole gateway, over HTTP, cut at random places."""
+"""Each replayed answer goes through the whole gateway, over HTTP, cut at random places."""
 
 import random
 
@@ -9,14 +9,14 @@ import pytest
 from tests.replay.reading import Judge, recorded_usage
 from tests.support.provider import Raw, Stream
 from tests.support.stack import HELLO
-from tests.translate.recordings import FOLDER, recordings
+from tests.translate.recordings import traffic
 
-pytestmark = pytest.mark.skipif(not FOLDER, reason="TOKENS_RECORDINGS is not set")
+pytestmark = pytest.mark.usefixtures("responses_only")
 
 MODELS = {
     "chat": "test/chat",
     "messages": "test/messages",
-    "responses": "test/openai",
+    "responses": "test/responses",
     "embeddings": "test/embed",
 }
 REQUESTS = {
@@ -25,7 +25,12 @@ REQUESTS = {
     "responses": ("/v1/responses", {"input": "Hello"}),
     "embeddings": ("/v1/embeddings", {"input": "Hello", "encoding_format": "base64"}),
 }
-PAIRINGS = [*((format, format) for format in MODELS), ("messages", "chat"), ("chat", "messages")]
+PAIRINGS = [
+    *((format, format) for format in MODELS),
+    ("messages", "chat"),
+    ("chat", "messages"),
+    ("messages", "responses"),
+]
 # What an SDK does with a recording that is a failure, or no answer at all.
 NO_ANSWER = (openai.APIError, anthropic.APIError, ValueError, AttributeError)
 
@@ -51,7 +56,7 @@ def hear(judge, format, body, stream):
 @pytest.mark.parametrize(("caller", "route"), PAIRINGS)
 def test_the_sdk_hears_what_was_recorded_and_the_recorded_usage_is_charged(stack, caller, route):
     customer, judge = stack.customer(usd="1000", rpm=10_000), Judge()
-    for recording in (each for each in recordings(route) if each["status"] == 200):
+    for recording in (each for each in traffic(route) if each["status"] == 200):
         name, stream = recording["name"], recording["stream"]
         recorded = hear(judge, route, recording["response"].encode(), stream)
 
@@ -62,10 +67,12 @@ def test_the_sdk_hears_what_was_recorded_and_the_recorded_usage_is_charged(stack
         if recorded is None:
             assert (heard, outcome.status >= 400) == (None, True), name
             continue
-        if route == "chat" and (caller != route or (stream and not recorded.stop)):
+        if route == "chat" and (caller != route or recorded.calls or (stream and not recorded.stop)):
             # Some providers give no reason, or `stop` after a tool call.
             ends_itself = recorded.stop in (None, "", "stop")
             recorded.stop = ("tool_calls" if recorded.calls else "stop") if ends_itself else recorded.stop
+        if route == "responses" and caller != route:
+            recorded = recorded.in_chats_words()
         assert heard == recorded, name
         assert b'"cost' not in response.content.rpartition(b'"usage"')[2], name
         usage = outcome.usage
@@ -76,7 +83,7 @@ def test_the_sdk_hears_what_was_recorded_and_the_recorded_usage_is_charged(stack
 @pytest.mark.parametrize("format", MODELS)
 def test_a_recorded_failure_is_free_and_its_text_stays_hidden(stack, format):
     customer = stack.customer(rpm=10_000)
-    for recording in (each for each in recordings(format) if each["status"] != 200):
+    for recording in (each for each in traffic(format) if each["status"] != 200):
         error = replay(customer, format, format, recording).json()["error"]
 
         assert error["code"] in ("invalid_request", "no_upstream_available", "rate_limit_exceeded")

@@ -1,9 +1,13 @@
-"""Reads real traffic from the folder that TOKENS_RECORDINGS names."""
+"""What the replay tests use: our own cases, and any in the folder that TOKENS_RECORDINGS names."""
 
 import json
 import os
 from pathlib import Path
 
+from tests.replay.cases import chat, embeddings, messages, responses
+
+_OWN = {"chat": chat, "messages": messages, "responses": responses, "embeddings": embeddings}
+_ANSWER_FIELDS = ("choices", "stop_reason", "output")
 FOLDER = os.environ.get("TOKENS_RECORDINGS")
 
 
@@ -12,9 +16,13 @@ def recordings(format):
         return [json.loads(line) for line in lines]
 
 
+def traffic(format):
+    return _OWN[format].CASES + (recordings(format) if FOLDER else [])
+
+
 def answers(format):
     """Each successful answer as its name, and its events or its whole body."""
-    for recording in recordings(format):
+    for recording in traffic(format):
         response = recording["response"]
         if recording["status"] == 200 and recording["stream"]:
             lines = [
@@ -23,7 +31,7 @@ def answers(format):
             events = [json.loads(line) for line in lines]
             if not any(event.get("error") for event in events):
                 yield recording["name"], events
-        elif recording["status"] == 200 and ('"choices"' in response or '"stop_reason"' in response):
+        elif recording["status"] == 200 and any(f'"{name}"' in response for name in _ANSWER_FIELDS):
             yield recording["name"], json.loads(response)
 
 
@@ -42,6 +50,13 @@ def said_in_chat(replies):
 def said_in_messages(content):
     words = "".join(block["text"] for block in content if block["type"] == "text")
     return words, [block["input"] for block in content if block["type"] == "tool_use"]
+
+
+def said_in_responses(answer):
+    output = (answer[-1]["response"] if isinstance(answer, list) else answer)["output"]
+    parts = [part for item in output if item["type"] == "message" for part in item["content"]]
+    calls = [item for item in output if item["type"] == "function_call"]
+    return "".join(part["text"] for part in parts), [json.loads(each["arguments"] or "{}") for each in calls]
 
 
 def blocks_in(events):

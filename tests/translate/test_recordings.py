@@ -1,4 +1,4 @@
-"""Real traffic through both translations."""
+"""Replayed traffic through the translations for chat and Messages callers."""
 
 import json
 
@@ -6,7 +6,15 @@ import pytest
 
 from shared.translate.registry import translator
 from shared.translate.translation import Target
-from tests.translate.recordings import FOLDER, answers, blocks_in, recordings, said_in_chat, said_in_messages
+from tests.translate.recordings import (
+    answers,
+    blocks_in,
+    said_in_chat,
+    said_in_messages,
+    said_in_responses,
+    traffic,
+)
+from tests.translate.responses_route import chat_caller, messages_caller
 from tests.translate.support import (
     EVERYTHING,
     MESSAGES_TOOLS,
@@ -21,18 +29,19 @@ from tests.translate.support import (
     to_messages,
 )
 
-pytestmark = pytest.mark.skipif(not FOLDER, reason="TOKENS_RECORDINGS is not set")
 
-
-@pytest.mark.parametrize(("caller", "provider"), [("chat", "messages"), ("messages", "chat")])
+@pytest.mark.parametrize(
+    ("caller", "provider"),
+    [("chat", "messages"), ("messages", "chat"), ("chat", "responses"), ("messages", "responses")],
+)
 @pytest.mark.parametrize("capabilities", [EVERYTHING, ()])
 def test_every_request_translates_into_the_other_sdks_type(caller, provider, capabilities):
-    for recording in recordings(caller):
+    for recording in traffic(caller):
         if '"file_id"' not in json.dumps(recording["request"]):  # a stored file is refused on every route
             request = sent(
                 translator(caller, provider)(recording["request"], Target("swift-2", capabilities))
             )
-            assert request["messages"], recording["name"]
+            assert request.get("messages") or request["input"], recording["name"]
 
 
 @pytest.mark.parametrize("thinking", [THINKING, None])
@@ -58,3 +67,17 @@ def test_every_messages_answer_says_the_same_as_chat():
         else:
             content, completed = answer["content"], read_completion(translation.answer(answer))
         assert said_in_chat([completed["choices"][0]["message"]]) == said_in_messages(content), name
+
+
+def test_every_responses_answer_says_the_same_as_chat_and_as_messages():
+    chat, messages = chat_caller(), messages_caller(tools=MESSAGES_TOOLS, thinking=THINKING)
+    for name, answer in answers("responses"):
+        if isinstance(answer, list):
+            completed, message = (
+                read_chat_stream(run(chat, answer)),
+                read_messages_stream(run(messages, answer)),
+            )
+        else:
+            completed, message = read_completion(chat.answer(answer)), read_message(messages.answer(answer))
+        assert said_in_chat([completed["choices"][0]["message"]]) == said_in_responses(answer), name
+        assert said_in_messages(message["content"]) == said_in_responses(answer), name

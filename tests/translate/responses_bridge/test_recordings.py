@@ -1,4 +1,4 @@
-"""Real traffic, from the folder that TOKENS_RECORDINGS names."""
+"""Replayed traffic through the Responses bridge."""
 
 import json
 
@@ -8,17 +8,15 @@ from shared.errors import GatewayError
 from shared.translate.registry import translator
 from shared.translate.translation import Target
 from tests.translate.recordings import (
-    FOLDER,
     answers,
     blocks_in,
-    recordings,
     said_in_chat,
     said_in_messages,
+    traffic,
 )
 from tests.translate.responses_bridge.support import answered, bridged, outline, streamed
 from tests.translate.support import EVERYTHING, sent
 
-pytestmark = pytest.mark.skipif(not FOLDER, reason="TOKENS_RECORDINGS is not set")
 routes = pytest.mark.parametrize("route", ["chat", "messages"])
 STORED = ("previous_response_id", "conversation", "file_id")
 
@@ -26,7 +24,7 @@ STORED = ("previous_response_id", "conversation", "file_id")
 @routes
 def test_each_request_that_names_nothing_stored_fits_the_providers_types(route):
     refused, carried = [], 0
-    for recording in recordings("responses"):
+    for recording in traffic("responses"):
         body = recording["request"]
         if recording["status"] != 200 or any(f'"{name}": "' in json.dumps(body) for name in STORED):
             continue
