@@ -40,10 +40,9 @@ def show(request: Request, error: Exception) -> Response:
         return response
     status, message, heading = explain(error, sent_form)
     title = heading or _TITLES.get(status, "That did not work")
+    back = section if isinstance(error, StaleForm) or (sent_form and status != 403) else None
     # The page does not read the session, since the store may be what failed.
-    return visit.page(
-        "failure.html", status, title=title, message=message, back=section if sent_form else None
-    )
+    return visit.page("failure.html", status, title=title, message=message, back=back)
 
 
 def explain(error: Exception, sent_form: bool) -> Explanation:
@@ -60,9 +59,8 @@ def explain(error: Exception, sent_form: bool) -> Explanation:
         case OperationError():
             return Explanation(error.status, error.message)
         case RequestValidationError():
-            return Explanation(
-                400, f"The '{error.errors()[0]['loc'][-1]}' in this page's address is not valid."
-            )
+            parameter = error.errors()[0]["loc"][-1]
+            return Explanation(400, f"The '{parameter}' in this page's address is not valid.")
     _log.error("The store did not answer: %s", error)
     advice = (
         "The change may or may not have been made, so look before you repeat it."

@@ -14,7 +14,7 @@ _MAGNITUDES = ((10**12, "T"), (10**9, "B"), (10**6, "M"), (10**3, "K"))
 
 
 def compact(count: int) -> str:
-    """`8,192`, `128K`, `1.05M`."""
+    """A large count to three significant figures: `8,192`, `128K`, `1.05M`."""
     if count < 10_000:
         return f"{count:,}"
     rounded = round(count, 3 - len(str(count)))
