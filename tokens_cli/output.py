@@ -154,6 +154,12 @@ def _cell(field: str, value: object) -> str:
             return money(value)
         case list():
             return ", ".join(map(str, value))
+        case {"before": dict(old), **new}:
+            rest = _cell(field, {name: item for name, item in new.items() if name not in old})
+            changes = (
+                f"{name} {_cell(name, item)} -> {_cell(name, new[name])}" for name, item in old.items()
+            )
+            return ", ".join(filter(None, [rest, *changes]))
         case dict():
             return ", ".join(
                 f"{name} {_cell(name, item)}" for name, item in value.items() if item not in (None, [])

@@ -152,7 +152,10 @@ def _charts(
         rate = visit.rates[visit.currency]
         return chart(lambda cell: round(nanos_of(cell) * rate), lambda it: money(to_usd(it), visit.currency))
 
-    charts = {"Wallet spend" if on_plan else "Spend": money_chart(attrgetter("wallet_nanos"))}
-    if on_plan:
+    charts = {}
+    plan_paid = any(cell.plan_nanos for cell in cells.values())
+    if any(cell.wallet_nanos for cell in cells.values()) or not plan_paid:
+        charts["Wallet spend" if on_plan else "Spend"] = money_chart(attrgetter("wallet_nanos"))
+    if plan_paid:
         charts["Plan use"] = money_chart(attrgetter("plan_nanos"))
     return charts | {"Tokens": chart(attrgetter("tokens"), compact)}

@@ -46,6 +46,11 @@ class Question:
         """A plan is sold to an account on a day, and to no key, model or provider."""
         return set(self.by) <= {"account", "plan", "day"}
 
+    def includes(self, total: DailyTotal) -> bool:
+        """A refusal had no provider and no payer, so a total of nothing else has no row among those."""
+        has_attempts = bool(total.requests or total.provider_cost_nanos)
+        return has_attempts or {"provider", "plan"}.isdisjoint(self.by)
+
 
 @dataclass(frozen=True, slots=True)
 class Report:
@@ -99,11 +104,13 @@ def _read(actor: Actor, question: Question, start: _Start) -> tuple[list[Share],
     account_id, position = start
     totals = Totals(actor.table)
     found = totals.between(account_id, question.first, question.last, start=position)
-    shares = [(_labels(account_id, total), _amounts(total)) for total in islice(found, MAX_ROWS)]
+    shares = [
+        (_labels(account_id, it), _amounts(it)) for it in islice(found, MAX_ROWS) if question.includes(it)
+    ]
     rest = next(found, None)
     if question.counts_sales and not position:
         shares += _sales(actor, question, account_id)
-    if not shares:
+    if not shares and rest is None:
         return [], {}, None
     account = Accounts(actor.table).read(account_id)
     if not position:

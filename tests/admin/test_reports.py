@@ -99,7 +99,7 @@ def test_refusals_are_counted_and_listed_when_asked_for(stack, admin, customer):
     for _ in range(3):
         customer.chat()
         stack.clock.advance(1)
-    stack.feed.flush()
+    stack.count_refusals(2)
     assert report(admin, "model", "requests", "refused") == {"test/chat": (1, 2)}
     path = f"/accounts/{customer.account_id}/requests"
     assert len(admin("GET", path)["data"]) == 1

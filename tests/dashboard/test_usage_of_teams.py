@@ -55,7 +55,7 @@ def test_a_member_sees_only_their_own_usage(stack, customer, member_id, member):
     owners_key = customer.another_key(name="Private", project="Private", allowed_models=("test/messages",))
     others = [owners_key.messages(), owners_key.chat()]
     own = customer.another_key(member_id=member_id).chat().headers["x-tokens-request-id"]
-    stack.feed.flush()
+    stack.count_refusals(1)
     pages = [member.get(USAGE, by=by) for by in ("model", "key", "project", "member")]
     pages += [member.get(f"{USAGE}/{kind}.csv") for kind in ("requests", "daily")]
     for page in pages:
@@ -113,7 +113,7 @@ def test_a_period_lists_its_own_requests_and_states_the_rate(stack, store, custo
 def test_a_burst_of_refusals_is_counted_and_each_says_why(stack):
     customer = stack.customer(usd="0.000001")
     refused = [customer.chat() for _ in range(109)]
-    stack.feed.flush()
+    stack.count_refusals(109)
     visitor = signed_in(customer)
     assert "Requests 0 Tokens 0 Failed 0 Refused 109" in visitor.read(USAGE)
     page = visitor.read(USAGE, request_id=refused[-1].headers["x-tokens-request-id"])
@@ -123,7 +123,7 @@ def test_a_burst_of_refusals_is_counted_and_each_says_why(stack):
 def test_a_refusal_that_was_not_kept_is_told_from_an_id_that_never_existed(stack, store, customer):
     refused = customer.chat("test/unknown").headers["x-tokens-request-id"]
     visitor = signed_in(customer)
-    stack.feed.flush()
+    stack.count_refusals(1)
     assert "named a model that does not exist" in visitor.read(USAGE, request_id=refused)
     (item,) = (item for item in store.items() if item["sk"]["S"].startswith("refusal#"))
     assert "test/unknown" not in str(item)

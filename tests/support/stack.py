@@ -57,6 +57,7 @@ class Stack:
         self._feed = TotalsFeed()
         self.table = Table(table.name, self._feed.watching(table.send))
         self.store_calls = []
+        self._refusals_recorded = []
         self.store_down = False
         self._server = Server()
         self._opened = ExitStack()
@@ -111,6 +112,11 @@ class Stack:
         self._opened.enter_context(self._feed.running(self.deployment))
         return self._feed
 
+    def count_refusals(self, count):
+        """A refusal is recorded after its answer is sent. This waits for so many, and has them counted."""
+        eventually(lambda: len(self._refusals_recorded) >= count)
+        self.feed.flush()
+
     def closing(self, client):
         self._opened.callback(client.close)
         return client
@@ -125,7 +131,10 @@ class Stack:
         self.store_calls.append((operation, request))
         if self.store_down:
             raise StoreUnavailable("The test took the store away.")
-        return self.table.send(operation, request)
+        reply = self.table.send(operation, request)
+        if operation == "PutItem" and request["Item"]["sk"]["S"].startswith("refusal#"):
+            self._refusals_recorded.append(request)
+        return reply
 
 
 class Customer:
