@@ -7,6 +7,7 @@ NO_PARAMETERS: Json = {"type": "object", "properties": {}}
 
 
 def parse_arguments(text: str) -> Json | None:
+    """None unless the text is one complete JSON object."""
     try:
         value = decode(text)
     except (ValueError, RecursionError):
@@ -22,7 +23,7 @@ def arguments_text(arguments: object) -> str:
 
 
 def tool_input(arguments: str) -> Json:
-    """Models do write broken JSON. It is kept in view, so that the call fails and can be corrected."""
+    """Broken JSON is kept under `INVALID_JSON`, so that the call fails and the model can see why."""
     if arguments.strip() in NO_ARGUMENTS:
         return {}
     parsed = parse_arguments(arguments)

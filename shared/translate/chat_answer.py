@@ -1,4 +1,4 @@
-"""A chat provider's answer, whole or streamed, in all the dialects that providers give it."""
+"""Reads a chat provider's answer, whole or streamed, allowing for the ways in which providers differ."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -22,15 +22,17 @@ _EARLY_ENDS: dict[str | None, str] = {
 }
 
 
-class Function(Struct):
+class FunctionFragment(Struct):
     name: str | None = None
     arguments: Any = None
 
 
 class CallFragment(Struct):
+    """A whole tool call, or the piece of one that a chunk holds."""
+
     index: int | None = None
     id: str | None = None
-    function: Function | None = None
+    function: FunctionFragment | None = None
     extra_content: Json | None = None
 
     @property
@@ -43,15 +45,15 @@ class CallFragment(Struct):
         return arguments_text(self.function and self.function.arguments)
 
 
-class Part(Struct):
+class AnswerPart(Struct):
     text: str | None = None
-    thinking: "str | list[Part] | None" = None
+    thinking: "str | list[AnswerPart] | None" = None
 
 
 class ChatMessage(Struct):
     """A whole message, or a delta of one."""
 
-    content: str | list[Part] | None = None
+    content: str | list[AnswerPart] | None = None
     refusal: str | None = None
     tool_calls: list[CallFragment] | None = None
     reasoning_content: str | None = None
@@ -70,7 +72,7 @@ class Choice(Struct):
     finish_reason: str | None = None
 
     @property
-    def content(self) -> ChatMessage:
+    def said(self) -> ChatMessage:
         return self.delta or self.message or ChatMessage()
 
     @property
@@ -92,7 +94,7 @@ def read_completion(body: Json) -> Completion:
     return completion
 
 
-def joined_text(content: str | list[Part] | None) -> str:
+def joined_text(content: str | list[AnswerPart] | None) -> str:
     if isinstance(content, list):
         return "".join(part.text or "" for part in content)
     return content or ""
@@ -102,10 +104,9 @@ def joined_text(content: str | list[Part] | None) -> str:
 class TrackedCall:
     """One tool call, however many fragments it arrives in."""
 
-    number: int
     id: str
     name: str = ""
-    looks_ended: bool = False
+    looks_ended: bool = False  # whether its arguments so far end with a closing brace
 
 
 class CallTracker:
@@ -116,20 +117,19 @@ class CallTracker:
         self._by_id: dict[str, TrackedCall] = {}
         self._by_index: dict[int | None, TrackedCall] = {}
 
-    def place(self, fragment: CallFragment) -> tuple[TrackedCall, bool]:
-        """The call, and whether this fragment begins it."""
-        known = self._continued_by(fragment)
-        call = known or self.begin(fragment)
+    def call_of(self, fragment: CallFragment) -> TrackedCall:
+        """The call that this fragment continues, or else a new one."""
+        call = self._continued_by(fragment) or self.begin(fragment)
         call.name = call.name or fragment.name
         if arguments := fragment.arguments.rstrip():
             call.looks_ended = arguments.endswith("}")
         self._by_index[fragment.index] = self._by_index[None] = call
-        return call, known is None
+        return call
 
     def begin(self, given: CallFragment) -> TrackedCall:
-        """A new call. An id that is missing, or already taken, is made up."""
+        """Starts a new call. It gets a new id if its own is missing or already taken."""
         call_id = given.id if given.id and given.id not in self._by_id else made_up_id("call_")
-        call = self._by_id[call_id] = TrackedCall(len(self.calls), call_id, given.name)
+        call = self._by_id[call_id] = TrackedCall(call_id, given.name)
         self.calls.append(call)
         return call
 

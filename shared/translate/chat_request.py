@@ -9,7 +9,7 @@ def text_part(text: str) -> Json:
 
 
 def user_message(parts: list[Json]) -> Json:
-    """Text alone goes as a string, the one form that every provider takes."""
+    """Text alone is sent as a string, which every provider takes."""
     plain = all(part["type"] == "text" for part in parts)
     return {"role": "user", "content": joined(parts) if plain else parts}
 

@@ -1,4 +1,4 @@
-"""Tool names and call ids in the alphabet that every provider takes: letters, digits, `_` and `-`."""
+"""Tool names and call ids that are portable: only letters, digits, `_` and `-`, as providers demand."""
 
 import re
 import secrets
@@ -10,7 +10,10 @@ _DIGEST_LENGTH = 10
 
 
 class Renaming:
-    """A name's new form depends on that name alone, so a provider's prompt cache survives each turn."""
+    """Gives a portable name to each name that is not portable, and remembers the original.
+
+    The new name depends only on the original. So it is the same on every turn, and the prompt cache hits.
+    """
 
     def __init__(self, max_length: int = 64) -> None:
         self._max_length = max_length
@@ -37,7 +40,7 @@ def made_up_id(prefix: str) -> str:
 
 
 def pack(data: bytes) -> str:
-    """Any bytes, in the portable alphabet."""
+    """Encodes any bytes as portable text."""
     return urlsafe_b64encode(data).decode().rstrip("=")
 
 

@@ -1,4 +1,4 @@
-"""The few words that a translation adds to a prompt, where a format has no place for the original."""
+"""Text that a translation adds to a prompt, where the provider's format cannot express what was sent."""
 
 NO_CONTENT = "(no content)"
 CONTINUE = "Continue."
@@ -32,5 +32,8 @@ def tool_found(name: str) -> str:
 
 
 def late_instruction(text: str) -> str:
-    """Many providers take a system message only at the start, and moving it there would spoil their cache."""
+    """Marks a system message that comes mid-conversation, so that it can be sent in place as user text.
+
+    Many providers take a system message only at the start. Moving it there would change the cached prefix.
+    """
     return f"<system-reminder>\n{text}\n</system-reminder>"

@@ -12,9 +12,9 @@ from shared.wire.json import Json
 T = TypeVar("T")
 S = TypeVar("S", bound=Struct)
 
-Place = tuple[str | int, ...]
+Place = tuple[str | int, ...]  # a path into the request, such as ("messages", 2, "content")
 
-# Dropped names are the caller's own words and go into a header, so their form and number are bounded.
+# Dropped names come from the caller and go into a header, so their form and number are limited.
 _FIELD_NAME = re.compile(r"[A-Za-z0-9_.:-]{1,64}")
 _MOST_DROPPED = 32
 _LONGEST_CAUSE = 100
@@ -36,13 +36,13 @@ class RequestReader:
         self.dropped: list[str] = []
 
     def read(self, value: Any, shape: type[S], place: Place = ()) -> S:
-        """A field that `shape` lacks, at any depth, is dropped, unless it is null or an empty list."""
+        """A field that `shape` lacks, at any depth, is reported as dropped, unless it is null or `[]`."""
         found = read(value, shape, place)
         self._drop_unread(value, found)
         return found
 
     def read_one_of(self, value: Json, shapes: Shapes, place: Place) -> Typed:
-        """An object whose `type` has no shape is dropped, and comes back as a bare `Typed`."""
+        """Picks the shape by the object's `type`. An unknown type is dropped, and returned as a `Typed`."""
         kind = value.get("type")
         if isinstance(kind, str) and kind in shapes:
             return self.read(value, shapes[kind], place)
@@ -69,7 +69,7 @@ class RequestReader:
 
 
 def read(value: object, shape: type[T], place: Place = ()) -> T:
-    """A part of the caller's request."""
+    """Reads part of the caller's request. A mismatch is the caller's fault."""
     try:
         return convert(value, shape)
     except ValidationError as error:
@@ -79,7 +79,7 @@ def read(value: object, shape: type[T], place: Place = ()) -> T:
 
 
 def read_answer(value: object, shape: type[T]) -> T:
-    """A provider's answer, or one event of it."""
+    """Reads a provider's answer, or one event of it. A mismatch is the provider's fault."""
     try:
         return convert(value, shape)
     except ValidationError:
@@ -100,7 +100,7 @@ def failed_answer() -> GatewayError:
 
 
 def given(**fields: object) -> Json:
-    """The fields that have a value: what a caller left out stays out."""
+    """The fields that are not None, so that a setting that the caller left out is not sent."""
     return {name: value for name, value in fields.items() if value is not None}
 
 

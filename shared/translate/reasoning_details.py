@@ -7,6 +7,8 @@ from shared.wire.json import Json
 
 
 class ReasoningDetails:
+    """Joins the pieces into whole entries."""
+
     def __init__(self) -> None:
         self._entries: list[tuple[Json, StringIO]] = []
 
@@ -36,6 +38,6 @@ def _text_field(detail: Json) -> str:
 
 
 def _continues(entry: Json, piece: Json) -> bool:
-    """Encrypted data comes whole, and a signature ends an entry."""
+    """Whether the piece belongs to the entry. An entry with encrypted data or a signature is complete."""
     same = entry.get("type") == piece.get("type") and entry.get("index") == piece.get("index")
     return same and not entry.get("data") and not entry.get("signature")

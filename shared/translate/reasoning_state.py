@@ -1,8 +1,8 @@
 """A chat provider's reasoning, encoded as a token that the caller keeps and sends back.
 
-Providers demand their reasoning again on the next turn of a tool loop, each in a field of its own, and
-the gateway stores nothing. The token is not secret and not signed: it holds only what the caller could
-have sent on a native route.
+In a tool loop, a provider wants its reasoning back on the next turn, and each provider uses a different
+field. The gateway stores nothing, so the caller carries it. The token is neither secret nor signed,
+because it holds only what the caller could have sent on a native route.
 """
 
 from collections.abc import Iterable
@@ -23,9 +23,9 @@ _PREFIX = "tokens.1."
 Field = Literal["reasoning_content", "reasoning", "content"]
 
 
-class _State(Struct, omit_defaults=True):
+class _Saved(Struct, omit_defaults=True):
     model: str  # another model may reject these fields, and cannot use them
-    field: Field | None = None  # where the text came
+    field: Field | None = None  # the field that the text came in
     text: str = ""
     details: list[Json] = []  # OpenRouter's
     extra_content: Json | None = None  # Gemini's, on the message
@@ -35,32 +35,32 @@ class _State(Struct, omit_defaults=True):
 class ReasoningState:
     """Gathers the reasoning of one answer.
 
-    `keeps_text` is for a caller who will not send the text back. With no tools there is no loop and
-    nothing to keep: `keeps_details=False` then holds memory constant, however long the model thinks.
+    Set `keeps_text` if the caller will not send the text back itself. Clear `keeps_details` if the request
+    has no tools: nothing needs to go back then, and memory stays constant however long the model thinks.
     """
 
     def __init__(self, model: str, *, keeps_text: bool = False, keeps_details: bool = True) -> None:
         self._model = model
         self._keeps_text = keeps_text
         self._keeps_details = keeps_details
-        self._state: _State | None = None
+        self._saved: _Saved | None = None
         self._text = StringIO()
         self._details = ReasoningDetails()
 
-    def read(self, reply: ChatMessage) -> str:
-        """The reasoning text that this message or delta adds."""
-        field, text = _reasoning_text(reply)
+    def read(self, message: ChatMessage) -> str:
+        """Gathers a message or delta, and returns the reasoning text that it adds."""
+        field, text = _reasoning_text(message)
         if text:
             self._gathered().field = field
             if self._keeps_text:
                 self._text.write(text)
-        if reply.extra_content:
-            self._gathered().extra_content = reply.extra_content
-        if reply.reasoning_details:
+        if message.extra_content:
+            self._gathered().extra_content = message.extra_content
+        if message.reasoning_details:
             if self._keeps_details:
-                self._details.add(reply.reasoning_details)
+                self._details.add(message.reasoning_details)
             if not self._gathered().field:
-                return "".join(map(detail_text, reply.reasoning_details))
+                return "".join(map(detail_text, message.reasoning_details))
         return text
 
     def read_call(self, call_id: str, call: CallFragment) -> None:
@@ -68,25 +68,26 @@ class ReasoningState:
             self._gathered().call_extras[call_id] = call.extra_content
 
     def take_token(self) -> str:
-        """What was gathered since the last seal. Empty when that is nothing."""
-        if (state := self._state) is None:
+        """A token for what was gathered since the last token, or an empty string if nothing was."""
+        if (state := self._saved) is None:
             return ""
         state.text, state.details = self._text.getvalue(), self._details.whole()
-        self._state, self._text, self._details = None, StringIO(), ReasoningDetails()
+        self._saved, self._text, self._details = None, StringIO(), ReasoningDetails()
         return _PREFIX + pack(encode(state))
 
-    def _gathered(self) -> _State:
-        self._state = self._state or _State(self._model)
-        return self._state
+    def _gathered(self) -> _Saved:
+        self._saved = self._saved or _Saved(self._model)
+        return self._saved
 
 
 def restore(message: Json, tokens: Iterable[tuple[str, str]], model: str) -> bool:
-    """Puts tokens, each with the text shown beside it, back on a finished chat assistant message.
+    """Writes the reasoning from tokens into a chat assistant message, in the fields where it first came.
 
-    False if any was left out: it is another model's, damaged, or not a token at all.
+    Each token comes with the text that the caller was shown beside it. Returns False if any token was left
+    out, because it is damaged, is another model's or is not ours.
     """
-    opened = [(_open(token), text) for token, text in tokens]
-    states = [(state, text) for state, text in opened if state and state.model == model]
+    decoded = [(_decode(token), text) for token, text in tokens]
+    states = [(state, text) for state, text in decoded if state and state.model == model]
     if details := [detail for state, _ in states for detail in state.details]:
         message["reasoning_details"] = ReasoningDetails().add(details).whole()
     if field := next((state.field for state, _ in states if state.field), None):
@@ -99,20 +100,20 @@ def restore(message: Json, tokens: Iterable[tuple[str, str]], model: str) -> boo
     for call in message.get("tool_calls", ()):
         if call["id"] in call_extras:
             call["extra_content"] = call_extras[call["id"]]
-    return len(states) == len(opened)
+    return len(states) == len(decoded)
 
 
 def is_ours(token: object) -> bool:
     return isinstance(token, str) and token.startswith(_PREFIX)
 
 
-def _reasoning_text(reply: ChatMessage) -> tuple[Field | None, str]:
-    if reply.reasoning_content:
-        return "reasoning_content", reply.reasoning_content
-    if reply.reasoning:
-        return "reasoning", reply.reasoning
-    if isinstance(reply.content, list):  # Mistral's
-        return "content", "".join(joined_text(part.thinking) for part in reply.content)
+def _reasoning_text(message: ChatMessage) -> tuple[Field | None, str]:
+    if message.reasoning_content:
+        return "reasoning_content", message.reasoning_content
+    if message.reasoning:
+        return "reasoning", message.reasoning
+    if isinstance(message.content, list):  # Mistral's
+        return "content", "".join(joined_text(part.thinking) for part in message.content)
     return None, ""
 
 
@@ -124,10 +125,10 @@ def _put_text(message: Json, field: Field, text: str) -> None:
     message["content"] = [{"type": "thinking", "thinking": [{"type": "text", "text": text}]}, *said]
 
 
-def _open(token: str) -> _State | None:
+def _decode(token: str) -> _Saved | None:
     if not is_ours(token):
         return None
     try:
-        return msgspec.json.decode(unpack(token.removeprefix(_PREFIX)), type=_State)
+        return msgspec.json.decode(unpack(token.removeprefix(_PREFIX)), type=_Saved)
     except (ValueError, RecursionError):
         return None

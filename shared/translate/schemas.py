@@ -1,4 +1,4 @@
-"""The two formats enforce different subsets of JSON Schema, and refuse a schema outside theirs."""
+"""OpenAI and Anthropic each enforce a subset of JSON Schema, and refuse a strict schema outside it."""
 
 from collections.abc import Iterator
 
@@ -19,7 +19,7 @@ _MOST_UNIONS = 16
 
 
 def openai_can_enforce(schema: Json) -> bool:
-    """OpenAI's strict mode wants every object closed and every property required."""
+    """In OpenAI's strict mode, each object must forbid extra properties and require all of its own."""
     return all(
         not node.keys() & _REFUSED_BY_OPENAI and (not _is_object(node) or _is_closed_and_required(node))
         for node in subschemas(schema)
@@ -27,7 +27,10 @@ def openai_can_enforce(schema: Json) -> bool:
 
 
 def enforceable_by_anthropic(schema: Json) -> Json | None:
-    """A copy with its objects closed and its bounds put into words. None if it needs keys of any name."""
+    """A copy whose objects allow no extra properties, and whose bounds are moved into descriptions.
+
+    None if an object must allow properties of any name, which Anthropic cannot enforce.
+    """
     if any(_is_object(node) and _takes_any_key(node) for node in subschemas(schema)):
         return None
     copy: Json = decode(encode(schema))

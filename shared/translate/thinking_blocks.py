@@ -9,7 +9,7 @@ THINKING_TYPES = ("thinking", "redacted_thinking")
 
 
 def without_our_thinking(body: Json) -> Json:
-    """A native Messages request without the blocks made from a chat answer, which Anthropic would reject."""
+    """Removes the thinking blocks that a translation made earlier, which Anthropic would reject."""
     messages = body.get("messages")
     if not isinstance(messages, list) or not any(map(_has_ours, messages)):
         return body
@@ -26,7 +26,7 @@ def without_our_thinking(body: Json) -> Json:
 
 
 def loop_lacks_thinking(messages: list[Any]) -> bool:
-    """Whether a turn is under way that did not open with thinking. Thinking cannot start in mid-turn."""
+    """Whether a tool loop is running that began without thinking. Thinking cannot start partway."""
     opening: list[Json] | None = None
     for message in reversed(objects_in(messages)):
         blocks = objects_in(message.get("content"))
@@ -51,7 +51,7 @@ def _is_ours(block: Json) -> bool:
 
 
 def with_thinking_off(body: Json) -> Json:
-    """An edit that clears old thinking is refused when thinking is off, so it goes too."""
+    """Also removes any edit that clears old thinking, which Anthropic refuses when thinking is off."""
     body = {name: value for name, value in body.items() if name != "thinking"}
     management = as_object(body.get("context_management"))
     if edits := objects_in(management.get("edits")):

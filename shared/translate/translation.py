@@ -1,4 +1,4 @@
-"""What the request path asks of a translator."""
+"""The interface between the request path and a translator."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -38,9 +38,9 @@ class StreamTranslator(Protocol):
 
 
 class Translation(Protocol):
-    """One request, carried to another format, and the way back for its answer.
+    """Translates one request to another format, and its answer back.
 
-    It is built before anything is held, so a malformed request raises `invalid_request` for free.
+    It is built before anything is held, so a malformed request raises `invalid_request` and costs nothing.
     Answers name the model that the caller asked for.
     """
 
@@ -49,7 +49,7 @@ class Translation(Protocol):
         """The fields of the request that were left out. Complete once `request` has been called."""
 
     def request(self, output_limit: int | None) -> Json:
-        """The provider's request, fitted to the limit that was held. A Messages provider always has one."""
+        """The provider's request, with the output limit that was held."""
 
     def answer(self, answer: Json) -> Json: ...
 

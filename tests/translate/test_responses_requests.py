@@ -181,3 +181,9 @@ def test_each_reasoning_entry_has_its_own_id_since_clients_remove_repeats():
 def test_reasoning_that_nothing_followed_is_not_sent_back():
     cut_short = chat_caller().answer(response(REASONING, status="incomplete"))["choices"][0]["message"]
     assert kinds(chat_caller([user("Hi"), cut_short, user("Go on")])) == ["message", "message"]
+
+
+@pytest.mark.parametrize(("model", "effort"), [("gpt-6.1-sol", "xhigh"), ("swift-2", "high")])
+def test_an_effort_above_high_is_kept_where_the_models_levels_are_known(model, effort):
+    translation = messages_caller(model=model, output_config={"effort": "xhigh"})
+    assert sent(translation)["reasoning"]["effort"] == effort

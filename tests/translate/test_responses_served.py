@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.answers import accepted, events
 from tests.support.catalog import model
-from tests.support.provider import DROP, Raw, Stream
+from tests.support.provider import DROP, Raw, Reply, Stream
 from tests.support.stack import HELLO
 from tests.translate.responses_route import (
     FUNCTION_CALL,
@@ -16,7 +16,7 @@ from tests.translate.responses_route import (
     response_events,
     said,
 )
-from tests.translate.support import CHAT_TOOLS, MESSAGES_TOOLS, THINKING, tool, tool_result, user
+from tests.translate.support import CHAT_TOOLS, MESSAGES_TOOLS, THINKING, completion, tool, tool_result, user
 
 pytestmark = pytest.mark.usefixtures("responses_only")
 
@@ -89,3 +89,25 @@ def test_a_native_route_gets_the_callers_limit_although_more_was_held_for_a_fall
 def test_warming_the_cache_sends_the_prompt_and_returns_no_content(alias, field, limit, customer, provider):
     answer = accepted(customer.messages(alias, max_tokens=0)).json()
     assert (answer["content"], answer["stop_reason"], provider.last.body[field]) == ([], "max_tokens", limit)
+
+
+@pytest.mark.parametrize(
+    ("alias", "reasoned"),
+    [
+        (
+            "test/chat",
+            completion("length", content="") | {"usage": {"prompt_tokens": 9, "completion_tokens": 1}},
+        ),
+        (ALIAS, response(status="incomplete", incomplete_details={"reason": "max_output_tokens"})),
+    ],
+)
+def test_warming_succeeds_when_hidden_reasoning_used_the_whole_limit(alias, reasoned, customer, provider):
+    provider.queue(Raw(reasoned))
+    assert accepted(customer.messages(alias, max_tokens=0)).json()["content"] == []
+
+
+def test_a_stop_sequence_is_obeyed_although_responses_has_none(customer, provider):
+    provider.default = Reply("One. END Two.")
+    chat, messages = customer.chat(ALIAS, stop="END"), customer.messages(ALIAS, stop_sequences=["END"])
+    assert chat.json()["choices"][0]["message"]["content"] == messages.json()["content"][0]["text"] == "One. "
+    assert "x-tokens-dropped" not in {**chat.headers, **messages.headers}

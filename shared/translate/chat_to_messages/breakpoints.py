@@ -1,13 +1,13 @@
-"""Cache breakpoints for callers who expect a provider to cache unasked, as OpenAI does."""
+"""Anthropic caches a prompt only up to a breakpoint. Chat callers set none, since OpenAI needs none."""
 
 from shared.wire.json import Json
 
 
 def add_breakpoints(tools: list[Json], system: list[Json], turns: list[Json]) -> None:
-    """Uses Anthropic's four, unless the caller set any.
+    """Sets up to four breakpoints, Anthropic's most, unless the caller set any.
 
-    The last user turn writes the cache. The one before it is where the previous request wrote: Anthropic
-    looks back only 20 blocks for that, and a turn of parallel calls can be longer.
+    The one on the last user turn writes the cache. The one on the user turn before reads what the previous
+    request wrote. Without it Anthropic looks back only 20 blocks, and parallel calls can add more than that.
     """
     sections = [tools, system, *(turn["content"] for turn in turns)]
     if any("cache_control" in block for blocks in sections for block in blocks):

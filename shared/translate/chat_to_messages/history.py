@@ -60,7 +60,7 @@ class TurnsFromChat:
         return blocks
 
     def _thinking(self, message: shapes.Message) -> list[Json]:
-        """Reasoning without Anthropic's signature is of no use to it."""
+        """Only reasoning that Anthropic signed can be sent back. Any other is dropped."""
         blocks = thinking_blocks(message.reasoning_details or []) if self._target.reasons else []
         if not blocks:
             drop_reasoning(message, self._reader)
@@ -75,15 +75,15 @@ class TurnsFromChat:
             "name": called.name,
             "input": arguments if isinstance(arguments, dict) else tool_input(arguments or ""),
         }
-        return cached(block, call.cache_control)
+        return with_cache_control(block, call.cache_control)
 
     def _result(self, message: shapes.Message, blocks: list[Json], place: Place) -> Json:
         call_id, _ = self._calls.result(message, place)
         result: Json = {"type": "tool_result", "tool_use_id": call_id}
         for block in blocks:  # only the result as a whole can be a breakpoint
-            cached(result, block.pop("cache_control", None))
+            with_cache_control(result, block.pop("cache_control", None))
         if blocks:
-            result["content"] = plainest(blocks)
+            result["content"] = as_content(blocks)
         return result
 
     def _content(self, content: shapes.Content, known: Shapes, place: Place) -> list[Json]:
@@ -93,7 +93,10 @@ class TurnsFromChat:
         for index, value in enumerate(content):
             part = self._reader.read_one_of(value, known, (*place, index))
             if isinstance(part, shapes.Part):
-                blocks += [cached(block, part.cache_control) for block in self._part(part, (*place, index))]
+                blocks += [
+                    with_cache_control(block, part.cache_control)
+                    for block in self._part(part, (*place, index))
+                ]
             elif known is shapes.USER_PARTS:
                 blocks += _text(notes.left_out(f"Content of type {part.type}"))
         return blocks
@@ -126,14 +129,14 @@ class TurnsFromChat:
         return [given(type="document", source=source, title=name or None)]
 
 
-def cached(block: Json, cache_control: Json | None) -> Json:
+def with_cache_control(block: Json, cache_control: Json | None) -> Json:
     if cache_control:
         block["cache_control"] = cache_control
     return block
 
 
-def plainest(blocks: list[Json]) -> str | list[Json]:
-    """A lone text as a string."""
+def as_content(blocks: list[Json]) -> str | list[Json]:
+    """One plain text block is sent as a string, and anything else as the list."""
     return blocks[0]["text"] if len(blocks) == 1 and blocks[0].keys() == {"type", "text"} else blocks
 
 
@@ -150,7 +153,7 @@ def _image(url: str, place: Place) -> Json:
 
 
 def _turns(said: list[tuple[str, list[Json]]], *, prefill: bool) -> list[Json]:
-    """Turns that alternate, begin with the user's, and have their tool results first."""
+    """Merges messages into turns that alternate, begin with the user and have tool results first."""
     turns: list[Json] = []
     for role, run in groupby([("user", []), *said], itemgetter(0)):
         blocks = [block for _, blocks in run for block in blocks]
@@ -158,7 +161,7 @@ def _turns(said: list[tuple[str, list[Json]]], *, prefill: bool) -> list[Json]:
         turns.append({"role": role, "content": blocks or _text(notes.NO_CONTENT)})
     last = turns[-1]["content"][-1]
     if turns[-1]["role"] == "assistant" and last["type"] == "text":
-        last["text"] = last["text"].rstrip()  # an answer that the caller began may not end in white space
+        last["text"] = last["text"].rstrip()  # Anthropic refuses a prefill that ends in white space
         if not prefill:
             turns.append({"role": "user", "content": _text(notes.CONTINUE)})
     return turns

@@ -18,7 +18,7 @@ class Effort:
     budget_tokens: int
 
     def with_budget(self, output_limit: int) -> Json | None:
-        """A quarter of the limit is kept for the answer. None when too little is left to think in."""
+        """A quarter of the limit is kept for the answer. None if that leaves too small a budget."""
         budget = min(max(self.budget_tokens, _LEAST_BUDGET), output_limit * 3 // 4)
         return {"type": "enabled", "budget_tokens": budget} if budget >= _LEAST_BUDGET else None
 

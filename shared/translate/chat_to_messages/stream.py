@@ -22,7 +22,7 @@ class Delta(Struct):
     stop_reason: str | None = None
 
 
-class Event(Struct):
+class MessagesEvent(Struct):
     type: str
     index: int = 0
     message: ProviderMessage | None = None
@@ -68,7 +68,7 @@ class _CustomCall:
 
 @dataclass(slots=True)
 class _Thinking:
-    """Its signature covers its whole text, so the two go out together when the block ends."""
+    """A thinking block. The signature covers the whole text, so they are sent together when it ends."""
 
     block: Block
     number: int
@@ -97,7 +97,7 @@ class ChunksFromMessages:
         self._usage: Json = {}
 
     def feed(self, event: Json) -> list[Json]:
-        read = read_answer(event, Event)
+        read = read_answer(event, MessagesEvent)
         chunks = self._chunks.start(read.message.id if read.message else None)
         if read.message:
             self._usage = read.message.usage or {}
@@ -111,11 +111,11 @@ class ChunksFromMessages:
         reason = finish_reason(EARLY_ENDS.get(self._stop_reason), called=self._calls > 0)
         return chunks + self._chunks.end(reason, usage_of(self._usage))
 
-    def _delta(self, event: Event) -> Json | None:
+    def _delta(self, event: MessagesEvent) -> Json | None:
         if event.type == "content_block_delta" and event.delta:
             if event.delta.text:
                 return {"content": event.delta.text}
-            # A block that is not open here is a server tool's, which the caller must not run.
+            # Input for a block that was never opened here is a server tool's. The caller must not run it.
             return self._open[event.index].add(event.delta) if event.index in self._open else None
         if event.type == "content_block_start" and event.content_block:
             return self._begin(event.index, event.content_block)

@@ -5,7 +5,7 @@ from shared.translate import notes
 from shared.translate.chat_reader import CallReader, custom_tool_names, declared_tools
 from shared.translate.chat_to_messages.answer import whole_answer
 from shared.translate.chat_to_messages.breakpoints import add_breakpoints
-from shared.translate.chat_to_messages.history import TurnsFromChat, plainest
+from shared.translate.chat_to_messages.history import TurnsFromChat, as_content
 from shared.translate.chat_to_messages.reasoning import adaptive_thinking, effort_of
 from shared.translate.chat_to_messages.stream import ChunksFromMessages
 from shared.translate.chat_to_messages.tools import tool_fields
@@ -39,7 +39,8 @@ class ChatToMessages:
         self._writer = ChatWriter(
             alias=request.model,
             names=names,
-            # These models tie thinking to the prompt before it, and the next turn will lack our words.
+            # Signed thinking is valid only after the same prompt. The next turn will lack the instruction
+            # that was added to this one, so the caller is not given thinking to send back.
             shows_reasoning=target.reasons and not unforced,
             wants_usage=request.wants_usage,
             custom_tools=custom_tools,
@@ -74,7 +75,7 @@ class ChatToMessages:
             add_breakpoints(tools.get("tools", []), system, turns)
         return given(
             model=target.model,
-            system=plainest(system) or None,
+            system=as_content(system) or None,
             messages=turns,
             stream=asked.stream or None,
             stop_sequences=self._stop_sequences() or None,
@@ -83,7 +84,7 @@ class ChatToMessages:
         )
 
     def _output_format(self) -> tuple[Json | None, list[Json]]:
-        """The format, or else a system block that asks in words for what a format cannot say."""
+        """The output format, and a system block that asks for it if Anthropic cannot enforce it."""
         asked = self._asked.response_format
         if asked is None or asked.type == "text":
             return None, []
@@ -111,6 +112,7 @@ class ChatToMessages:
         return self._request.get("tool_choice", {}).get("type") in ("any", "tool")
 
     def _ask_for_the_call(self) -> None:
+        """For a model that refuses a forced `tool_choice`."""
         choice = self._request["tool_choice"]
         choice["type"] = "auto"
         asking = notes.must_call(choice.pop("name", None))
@@ -118,7 +120,7 @@ class ChatToMessages:
         self._reader.drop("tool_choice")
 
     def _drop_reasoning(self) -> None:
-        """A request for no reasoning is met by sending nothing, unless the model thinks regardless."""
+        """Reports the reasoning setting as dropped, unless it asked for none and the model will obey."""
         met = self._writer.shows_reasoning and self._effort is None and not self._traits.reasons_unasked
         for name in ("reasoning_effort", "reasoning"):
             if getattr(self._asked, name) and not met:

@@ -14,14 +14,14 @@ from shared.wire.usage import messages_usage, openai_usage_in, read_openai_usage
 
 @dataclass(frozen=True, slots=True)
 class MessagesWriter:
-    """What the request said about the answer that it expects."""
+    """Writes the parts of a Messages answer. Its fields are what the request said about that answer."""
 
     alias: str
     provider_model: str
     names: Renaming
-    thinks: bool  # it turned thinking on
-    reads_thinking: bool  # and wants the text
-    may_loop: bool  # the provider may want its reasoning back with a tool's result
+    thinks: bool  # whether the caller turned thinking on
+    reads_thinking: bool  # whether it also wants the thinking text
+    may_loop: bool  # whether the provider may want its reasoning back with a tool's result
 
     def reasoning_state(self) -> ReasoningState:
         keeps_text = self.may_loop and not self.reads_thinking
@@ -54,7 +54,7 @@ def whole_answer(answer: Json, writer: MessagesWriter) -> Json:
     if not completion.choices:
         raise unreadable_answer()
     choice, tracker, state = completion.choices[0], CallTracker(), writer.reasoning_state()
-    reply = choice.content
+    reply = choice.said
     reasoning = state.read(reply)
     content: list[Json] = [{"type": "text", "text": reply.text}] if reply.text else []
     for given in reply.tool_calls or ():
@@ -75,9 +75,9 @@ def whole_answer(answer: Json, writer: MessagesWriter) -> Json:
 
 
 def state_block(token: str) -> Json:
-    """Ends an answer whose reasoning has no thinking block to ride in. Clients send it back unread.
+    """Holds the reasoning state when the answer has no thinking block for it. Clients send it back unread.
 
-    It comes last so that the text and the calls keep the places where apps look for them.
+    It comes last, so that the text and the calls stay where apps look for them.
     """
     return {"type": "redacted_thinking", "data": token}
 

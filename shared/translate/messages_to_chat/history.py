@@ -8,14 +8,15 @@ from shared.translate.attachments import InlinePdf, file_part
 from shared.translate.chat_request import joined, text_part, tool_message, user_message
 from shared.translate.messages_to_chat import ids, shapes
 from shared.translate.names import Renaming
-from shared.translate.reading import Place, RequestReader, Typed, invalid
+from shared.translate.reading import Place, RequestReader, Shapes, Typed, invalid
 from shared.translate.reasoning_state import restore
 from shared.translate.translation import Target
 from shared.wire.json import Json, encode
 
 Turn = tuple[shapes.Message, Place]
 
-# Claude Code's first system block. It is meant for Anthropic, and varies, which spoils a prefix cache.
+# Claude Code's first system block is meant for Anthropic. It changes between requests, which would make
+# another provider's prompt cache miss.
 _ATTRIBUTION = "x-anthropic-billing-header:"
 
 
@@ -34,7 +35,7 @@ class ChatFromTurns:
         messages = self._system(
             [(shapes.Message("system", request.system or ""), ("system",)), *turns[:leading]]
         )
-        # Messages reads a run of turns from one side as a single turn, so its results answer all its calls.
+        # Messages treats consecutive turns of one role as a single turn, so they are translated together.
         for by_assistant, run in groupby(turns[leading:], lambda turn: turn[0].role == "assistant"):
             translate = self._assistant if by_assistant else self._user
             messages += translate(list(run))
@@ -110,9 +111,7 @@ class ChatFromTurns:
         function = {"name": self._names.for_provider(use.name), "arguments": encode(use.input).decode()}
         return {"id": ids.call_id(use.id), "type": "function", "function": function}
 
-    def _blocks(
-        self, content: shapes.Content, known: shapes.Shapes, place: Place
-    ) -> Iterator[tuple[Typed, Place]]:
+    def _blocks(self, content: shapes.Content, known: Shapes, place: Place) -> Iterator[tuple[Typed, Place]]:
         if isinstance(content, str):
             yield shapes.Text("text", content), place
             return
@@ -120,7 +119,7 @@ class ChatFromTurns:
             at = (*place, index)
             yield self._reader.read_one_of(block, known, at), at
 
-    def _parts(self, content: shapes.Content, known: shapes.Shapes, place: Place) -> list[Json]:
+    def _parts(self, content: shapes.Content, known: Shapes, place: Place) -> list[Json]:
         return [part for found in self._blocks(content, known, place) for part in self._block_parts(*found)]
 
     def _block_parts(self, block: Typed, place: Place) -> list[Json]:

@@ -10,7 +10,10 @@ def message_id(completion_id: str | None) -> str:
 
 
 def tool_use_id(call_id: str) -> str:
-    """Anthropic would refuse an id like `functions.Bash:0` later on, and its maker wants it back as is."""
+    """Encodes an id like `functions.Bash:0`, which Anthropic would refuse on a later turn.
+
+    The encoding can be reversed, because the provider that made the id wants it back unchanged.
+    """
     return call_id if is_portable(call_id) else _PACKED + pack(call_id.encode())
 
 
@@ -19,5 +22,5 @@ def call_id(tool_use_id: str) -> str:
         return tool_use_id
     try:
         return unpack(tool_use_id.removeprefix(_PACKED)).decode()
-    except ValueError:  # the caller's own, which only looks like one of ours
+    except ValueError:  # the caller made this id, and it happens to have our prefix
         return tool_use_id

@@ -1,10 +1,10 @@
-"""What is carried of a Messages request. Any field that is not named here is dropped."""
+"""What is read of a Messages request. A field that is not named here is reported as dropped."""
 
 from typing import Literal
 
 from msgspec import Struct
 
-from shared.translate.reading import Typed
+from shared.translate.reading import Shapes, Typed
 from shared.wire.json import Json
 
 Content = str | list[Json]
@@ -116,16 +116,15 @@ class RedactedThinking(Typed):
     data: str
 
 
-Shapes = dict[str, type[Typed]]
-
 SYSTEM_BLOCKS: Shapes = {"text": Text}
 DOCUMENT_BLOCKS: Shapes = {"text": Text, "image": Image}
-RESULT_BLOCKS: Shapes = DOCUMENT_BLOCKS | {
+RESULT_BLOCKS: Shapes = {
+    **DOCUMENT_BLOCKS,
     "document": Document,
     "search_result": SearchResult,
     "tool_reference": ToolReference,
 }
-USER_BLOCKS: Shapes = RESULT_BLOCKS | {"tool_result": ToolResult}
+USER_BLOCKS: Shapes = {**RESULT_BLOCKS, "tool_result": ToolResult}
 ASSISTANT_BLOCKS: Shapes = {
     "text": Text,
     "compaction": Compaction,

@@ -1,7 +1,7 @@
 """Chat chunks as Messages events.
 
-Messages has one block open at a time, and a closed block takes no more. Chat may interleave its calls.
-So a call's block closes only once its arguments are whole, and what arrives before that waits until then.
+Messages has one block open at a time, and a closed block cannot be reopened. Chat may interleave its calls.
+So a call's block stays open until its arguments are complete, and other content waits in a queue until then.
 """
 
 from io import StringIO
@@ -13,7 +13,7 @@ from shared.translate.messages_to_chat.answer import MessagesWriter, ordinary_en
 from shared.wire.json import Json
 from shared.wire.usage import openai_usage_in
 
-# What a block is made of. Text that resumes after another block is a new block.
+# Where a block's content comes from. Text that resumes after another block starts a new block.
 Source = Literal["text", "thinking"] | TrackedCall
 
 
@@ -29,7 +29,7 @@ class MessagesEventsFromChunks:
         self._open: Source | None = None
         self._index = -1
         self._arguments = StringIO()  # of the open call
-        self._takes_none = False  # the open call said that it has no arguments
+        self._takes_none = False  # whether the open call has sent empty arguments
         self._closed: set[TrackedCall] = set()
         self._waiting: dict[Source, list[str]] = {}
 
@@ -40,14 +40,14 @@ class MessagesEventsFromChunks:
         events = [] if self._started else self._start(chunk.id)
         if chunk.choices:
             choice = chunk.choices[0]
-            events += self._reply(choice.content)
+            events += self._message_delta(choice.said)
             self._early_end = self._early_end or choice.early_end
         return events
 
     def finish(self) -> list[Json]:
         events = [] if self._started else self._start(None)
         for source in list(self._waiting):
-            events += self._release(source)
+            events += self._send_waiting(source)
         if self._index < 0:  # apps read `content[0].text`
             events += self._begin("text")
         events += self._close()
@@ -66,19 +66,19 @@ class MessagesEventsFromChunks:
         self._started = True
         return [{"type": "message_start", "message": self._writer.message(completion_id, self._usage)}]
 
-    def _reply(self, reply: ChatMessage) -> list[Json]:
+    def _message_delta(self, said: ChatMessage) -> list[Json]:
         writer, events = self._writer, []
-        if (writer.thinks or writer.may_loop) and (reasoning := self._state.read(reply)) and writer.thinks:
+        if (writer.thinks or writer.may_loop) and (reasoning := self._state.read(said)) and writer.thinks:
             events += self._add("thinking", reasoning if writer.reads_thinking else "")
-        if text := reply.text:
-            self._refused |= bool(reply.refusal)
+        if text := said.text:
+            self._refused |= bool(said.refusal)
             events += self._add("text", text)
-        for fragment in reply.tool_calls or ():
+        for fragment in said.tool_calls or ():
             events += self._fragment(fragment)
         return events
 
     def _fragment(self, fragment: CallFragment) -> list[Json]:
-        call, _ = self._tracker.place(fragment)
+        call = self._tracker.call_of(fragment)
         self._state.read_call(call.id, fragment)
         return [] if call in self._closed else self._add(call, fragment.arguments)
 
@@ -89,10 +89,11 @@ class MessagesEventsFromChunks:
         else:
             self._waiting.setdefault(source, []).append(piece)
         while self._waiting and self._may_begin(first := next(iter(self._waiting))):
-            events += self._release(first)
+            events += self._send_waiting(first)
         return events
 
     def _may_begin(self, source: Source) -> bool:
+        """A call needs its name before its block can start, and any open call must be complete."""
         if isinstance(source, TrackedCall) and not source.name:
             return False
         if not isinstance(self._open, TrackedCall):
@@ -101,7 +102,7 @@ class MessagesEventsFromChunks:
             return self._takes_none
         return self._open.looks_ended and parse_arguments(self._arguments.getvalue()) is not None
 
-    def _release(self, source: Source) -> list[Json]:
+    def _send_waiting(self, source: Source) -> list[Json]:
         events = self._begin(source)
         for piece in self._waiting.pop(source):
             events += self._delta(piece)
@@ -126,7 +127,7 @@ class MessagesEventsFromChunks:
             return [self._block_delta({"type": "text_delta", "text": piece})]
         if self._open == "thinking":
             return [self._block_delta({"type": "thinking_delta", "thinking": piece})]
-        # The SDKs parse as they go, and fail on white space alone or on anything that follows a `{}`.
+        # The SDKs parse after each delta. They fail on white space alone, and on text after a `{}`.
         if not self._arguments.tell() and piece.strip() in NO_ARGUMENTS:
             self._takes_none |= not piece.isspace()
             return []

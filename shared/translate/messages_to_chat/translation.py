@@ -12,7 +12,7 @@ from shared.translate.translation import Target
 from shared.wire.json import Json
 
 _TOOL_CHOICES = {"auto": "auto", "any": "required", "none": "none"}
-# Low, medium and high are the only efforts that every reasoning model takes.
+# Every reasoning model takes low, medium and high. The others are kept only if its traits list levels.
 _EFFORTS = {"low": "low", "medium": "medium", "high": "high", "xhigh": "high", "max": "high"}
 _EFFORTS_BY_LEAST_BUDGET = ((16_384, "high"), (4_096, "medium"))
 
@@ -58,7 +58,7 @@ class MessagesToChat:
         return MessagesEventsFromChunks(self._writer)
 
     def _thinking(self, thinking: shapes.Thinking | None, target: Target) -> shapes.Thinking | None:
-        """Turning it off is not carried: providers share no way to say so, and refuse each other's."""
+        """`disabled` is dropped, because each chat provider turns reasoning off in a different way."""
         if thinking and not (target.reasons and thinking.type in ("enabled", "adaptive")):
             self._reader.drop("thinking")
             return None
@@ -67,7 +67,7 @@ class MessagesToChat:
     def _effort(self, effort: str | None, thinking: shapes.Thinking | None, target: Target) -> str | None:
         if effort is not None:
             if target.reasons and effort in _EFFORTS:
-                return _EFFORTS[effort]
+                return effort if target.traits.efforts else _EFFORTS[effort]
             self._reader.drop("output_config.effort")
         if thinking is None:
             return None
@@ -96,7 +96,7 @@ class MessagesToChat:
             self._reader.drop(tool.type)
         elif not tool.name:
             raise invalid(place, "Object missing required field `name`.")
-        if not tool.name:  # a whole set of Anthropic's tools
+        if not tool.name:  # one of Anthropic's toolsets, which has no name
             return None
         parameters = tool.input_schema or NO_PARAMETERS
         strict = tool.strict and self._keeps_strict(parameters)

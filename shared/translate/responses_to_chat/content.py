@@ -11,12 +11,12 @@ from shared.translate.attachments import (
     read_image,
 )
 from shared.translate.chat_request import text_part
-from shared.translate.reading import Place, RequestReader, Typed, given, invalid
+from shared.translate.reading import Place, RequestReader, Shapes, Typed, given, invalid
 from shared.translate.responses_to_chat import shapes
 from shared.translate.translation import Target
 from shared.wire.json import Json
 
-_OPENAI_CIPHERTEXT = "gAAAAA"
+_OPENAI_CIPHERTEXT = "gAAAAA"  # how the text that OpenAI encrypts begins
 _DETAILS = {"low": "low", "high": "high", "original": "high"}
 
 
@@ -26,7 +26,7 @@ class PartReader:
         self._reads_pdf = "pdf" in target.capabilities
         self._chained = target.chained
 
-    def parts(self, content: shapes.Content, known: shapes.Shapes, place: Place) -> list[Json]:
+    def parts(self, content: shapes.Content, known: Shapes, place: Place) -> list[Json]:
         if isinstance(content, str):
             return [text_part(content)] if content else []
         parts = []

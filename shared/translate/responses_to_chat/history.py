@@ -1,6 +1,6 @@
 """Responses input items as chat messages.
 
-Responses lists words, reasoning, calls and results side by side. Chat wants one assistant message for
+Responses has text, reasoning, calls and results as separate items. Chat wants one assistant message for
 each answer, with the results of its calls straight after it.
 """
 
@@ -26,7 +26,7 @@ _CANNOT_COMPACT = (
 
 @dataclass(slots=True)
 class _AssistantTurn:
-    words: list[Json] = field(default_factory=list)
+    texts: list[Json] = field(default_factory=list)
     tokens: list[tuple[str, str]] = field(default_factory=list)
     calls: list[Json] = field(default_factory=list)
     results: list[Json] = field(default_factory=list)
@@ -54,7 +54,7 @@ class ChatFromItems:
         if unanswered := [place for waiting in self._unanswered.values() for _, place in waiting]:
             raise invalid(unanswered[0], "No output follows this tool call. Send one with its `call_id`.")
         system = [{"role": "system", "content": joined(self._system)}] if self._system else []
-        said = [message for turn in self._turns for message in self._written(turn)]
+        said = [message for turn in self._turns for message in self._as_messages(turn)]
         return system + (said or [user_message([text_part(notes.NO_CONTENT)])])
 
     def _read(self, item: Typed, place: Place) -> None:
@@ -64,7 +64,7 @@ class ChatFromItems:
             case shapes.AgentMessage():
                 self._message(shapes.Message("message", "user", item.content), (*place, "content"))
             case shapes.Reasoning():
-                self._answer().tokens.append((item.encrypted_content or "", ""))
+                self._assistant_turn().tokens.append((item.encrypted_content or "", ""))
             case shapes.FunctionCall():
                 self._call(item.call_id, item.name, item.namespace, item.arguments or "{}", place)
             case shapes.CustomCall():
@@ -90,33 +90,33 @@ class ChatFromItems:
         if message.role == "user":
             self._turns.append(user_message(parts or [text_part(notes.NO_CONTENT)]))
         elif message.role == "assistant":
-            self._answer().words += parts
+            self._assistant_turn().texts += parts
         elif not self._turns:
             self._system += parts
         elif parts:
             self._turns.append({"role": "user", "content": notes.late_instruction(joined(parts))})
 
-    def _answer(self) -> _AssistantTurn:
-        """The answer under way, or a new one."""
+    def _assistant_turn(self) -> _AssistantTurn:
+        """The assistant turn that is still being read, or else a new one."""
         answer = self._turns[-1] if self._turns else None
         if not isinstance(answer, _AssistantTurn) or answer.results:
             self._turns.append(answer := _AssistantTurn())
         return answer
 
     def _call(self, call_id: str, name: str, namespace: str | None, arguments: str, place: Place) -> None:
-        answer = self._answer()
+        answer = self._assistant_turn()
         function = {"name": self._registry.name_of(name, namespace), "arguments": arguments}
         answer.calls.append({"id": call_id, "type": "function", "function": function})
         self._unanswered[call_id].append((answer, place))
 
     def _result(self, call_id: str | None, parts: list[Json], place: Place) -> None:
         parts = parts or [text_part(notes.NO_CONTENT)]
-        if call_id is None:  # news from a tool that nothing called
+        if call_id is None:  # output that answers no call
             self._turns.append(user_message(parts))
             return
         if call_id not in self._unanswered:
             raise invalid((*place, "call_id"), "No tool call before it has this id. Send the call too.")
-        if not self._unanswered[call_id]:  # a running tool may report again
+        if not self._unanswered[call_id]:  # a second output for one call, from a tool still running
             self._turns.append(user_message([text_part(notes.attachments_of(call_id)), *parts]))
             return
         answer, _ = self._unanswered[call_id].popleft()
@@ -124,12 +124,12 @@ class ChatFromItems:
         answer.attachments += attachments
         answer.results.append(message)
 
-    def _written(self, turn: _AssistantTurn | Json) -> list[Json]:
+    def _as_messages(self, turn: _AssistantTurn | Json) -> list[Json]:
         if not isinstance(turn, _AssistantTurn):
             return [turn]
-        if not (turn.words or turn.calls):
+        if not (turn.texts or turn.calls):
             return []
-        message: Json = {"role": "assistant", "content": joined(turn.words) or None}
+        message: Json = {"role": "assistant", "content": joined(turn.texts) or None}
         if turn.calls:
             message["tool_calls"] = turn.calls
         if turn.tokens and not restore(message, turn.tokens, self._target.model):

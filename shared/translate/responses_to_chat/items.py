@@ -11,7 +11,7 @@ from shared.wire.json import Json
 
 
 class OutputItem(ABC):
-    """An item grows by text of one kind: words, reasoning or arguments."""
+    """Each item collects one text from its deltas: the answer, the reasoning or a call's arguments."""
 
     id_prefix: str
 
@@ -45,7 +45,7 @@ class OutputItem(ABC):
 
     @abstractmethod
     def _fields(self, text: str | None) -> Json:
-        """The item, with its whole text, or before it has any."""
+        """The item's own fields. `text` is None when the item is first announced."""
 
     def _deltas(self, text: str, is_first: bool) -> list[Json]:
         return []
@@ -142,7 +142,7 @@ class FunctionCallItem(CallItem):
 
 
 class CustomCallItem(CallItem):
-    """The input comes in one delta, since it cannot be unwrapped before the JSON around it is whole."""
+    """The input comes in one delta, since it cannot be unwrapped until the JSON around it is complete."""
 
     id_prefix = "ctc"
 

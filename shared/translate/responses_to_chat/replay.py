@@ -1,10 +1,10 @@
-"""Output items made here, when a later turn brings them to a provider that speaks Responses itself."""
+"""Cleans the bridge's own output items out of a later request that goes to a native Responses route."""
 
 from shared.translate.names import made_up_id
 from shared.translate.reasoning_state import is_ours
 from shared.wire.json import Json, as_object
 
-_MARK = "_tokens"  # a provider's ids are hexadecimal after their prefix
+_MARK = "_tokens"  # no provider's id has this, since theirs are hexadecimal after the prefix
 
 
 def item_id(prefix: str) -> str:
@@ -12,7 +12,7 @@ def item_id(prefix: str) -> str:
 
 
 def without_our_items(body: Json) -> Json:
-    """The provider cannot decrypt our reasoning, and knows none of our ids. The rest is valid as it is."""
+    """Removes our reasoning items, which the provider cannot decrypt, and our ids, which it lacks."""
     items = body.get("input")
     if not isinstance(items, list) or not any(_has_our_id(item) or _is_our_reasoning(item) for item in items):
         return body

@@ -4,11 +4,10 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from shared.translate.reading import Typed
+from shared.translate.reading import Shapes, Typed
 from shared.wire.json import Json
 
 Content = str | list[Json]
-Shapes = dict[str, type[Typed]]
 
 
 class Request(Struct):
@@ -26,8 +25,8 @@ class Request(Struct):
     prompt_cache_key: str | None = None
     stream: bool | None = None
     include: list[str] | None = None
-    max_output_tokens: Any = None  # the request path settles these two
-    store: Any = None
+    max_output_tokens: Any = None  # the limit that was held is sent in its place
+    store: Any = None  # nothing is stored
 
 
 class ReasoningOptions(Struct):
@@ -56,7 +55,7 @@ class Refusal(Typed):
 
 
 class Private(Typed):
-    """A tool argument that Codex asked to have encrypted. Only OpenAI's own API does so."""
+    """A tool argument that Codex asked to have encrypted. Only OpenAI's own API encrypts it."""
 
     encrypted_content: str
 
@@ -83,7 +82,7 @@ class Message(Item):
 
 
 class AgentMessage(Item):
-    """From one of Codex's agents to another. Its text names both."""
+    """A message between two of Codex's agents. Its text already names the author and recipient."""
 
     content: Content
     author: Any = None
@@ -92,7 +91,7 @@ class AgentMessage(Item):
 
 class Reasoning(Item):
     encrypted_content: str | None = None
-    summary: Any = None  # ours keeps its text in `encrypted_content` too
+    summary: Any = None  # not needed, since our `encrypted_content` has the text too
 
 
 class FunctionCall(Item):
@@ -136,7 +135,7 @@ class MoreTools(Item):
 
 
 TEXT_PARTS: Shapes = {"input_text": Text, "output_text": Text, "text": Text, "refusal": Refusal}
-USER_PARTS: Shapes = TEXT_PARTS | {"input_image": Image, "input_file": File, "encrypted_content": Private}
+USER_PARTS: Shapes = {**TEXT_PARTS, "input_image": Image, "input_file": File, "encrypted_content": Private}
 ITEMS: Shapes = {
     "message": Message,
     "agent_message": AgentMessage,

@@ -1,7 +1,7 @@
-"""Chat chunks in, Responses events out. A whole answer is read as a stream of one chunk.
+"""Chat chunks as Responses events. A whole answer is read as a stream of one chunk.
 
-Words and reasoning close when anything else begins. So does a call, but only if its arguments are whole:
-a provider may interleave the fragments of several.
+A message or reasoning item closes when any other item begins. A call closes then only if its arguments are
+complete, because a provider may interleave the fragments of several calls.
 """
 
 import time
@@ -54,7 +54,7 @@ class ResponsesEventsFromChunks:
         self._state = ReasoningState(target.model, keeps_text=True)
         self._tracker = CallTracker()
         self._items: list[OutputItem] = []
-        self._prose: OutputItem | None = None  # the open message or reasoning
+        self._open_text: OutputItem | None = None  # the open message or reasoning
         self._calls: dict[TrackedCall, OutputItem] = {}
         self._unnamed: dict[TrackedCall, list[str]] = defaultdict(list)  # arguments that came before a name
         self._early_end: str | None = None
@@ -74,7 +74,7 @@ class ResponsesEventsFromChunks:
     def finish(self) -> list[Json]:
         reason = _INCOMPLETE.get(self._early_end)
         status = "incomplete" if reason else "completed"
-        if self._calls and not isinstance(self._prose, ReasoningItem):
+        if self._calls and not isinstance(self._open_text, ReasoningItem):
             self._add_state_item()
         self._attach_state()
         for item in self._items:
@@ -91,25 +91,25 @@ class ResponsesEventsFromChunks:
         return self._flush()
 
     def _read(self, choice: Choice) -> None:
-        reply = choice.content
-        if (reasoning := self._state.read(reply)) and self._shows_reasoning:
+        said = choice.said
+        if (reasoning := self._state.read(said)) and self._shows_reasoning:
             self._write(ReasoningItem, reasoning)
-        if text := joined_text(reply.content):
+        if text := joined_text(said.content):
             self._write(MessageItem, text)
-        if reply.refusal:
-            self._write(RefusalItem, reply.refusal)
-        for fragment in reply.tool_calls or ():
-            call = self._tracker.place(fragment)[0] if choice.delta else self._tracker.begin(fragment)
+        if said.refusal:
+            self._write(RefusalItem, said.refusal)
+        for fragment in said.tool_calls or ():
+            call = self._tracker.call_of(fragment) if choice.delta else self._tracker.begin(fragment)
             self._read_call(call, fragment)
         self._early_end = self._early_end or choice.early_end
 
     def _write(self, kind: type[OutputItem], text: str) -> None:
-        if self._prose is None or type(self._prose) is not kind:
+        if self._open_text is None or type(self._open_text) is not kind:
             self._close_finished()
             if self._shows_reasoning and kind is not ReasoningItem:
                 self._add_state_item()
-            self._prose = self._open(kind(len(self._items)))
-        self._pending += self._prose.extend(text)
+            self._open_text = self._open(kind(len(self._items)))
+        self._pending += self._open_text.extend(text)
 
     def _read_call(self, call: TrackedCall, fragment: CallFragment) -> None:
         self._state.read_call(call.id, fragment)
@@ -130,17 +130,17 @@ class ResponsesEventsFromChunks:
         for call, item in self._calls.items():
             if item.final is None and call.looks_ended and parse_arguments(item.text) is not None:
                 self._pending += item.close()
-        if self._prose:
+        if self._open_text:
             self._attach_state()
-            self._pending += self._prose.close()
-            self._prose = None
+            self._pending += self._open_text.close()
+            self._open_text = None
 
     def _attach_state(self) -> None:
-        if isinstance(self._prose, ReasoningItem):
-            self._prose.token = self._state.take_token()
+        if isinstance(self._open_text, ReasoningItem):
+            self._open_text.token = self._state.take_token()
 
     def _add_state_item(self) -> None:
-        """What no shown reasoning has carried gets an item of its own: the next turn must bring it back."""
+        """Adds an item for state that no visible reasoning item holds. The next turn must send it back."""
         if token := self._state.take_token():
             item = ReasoningItem(len(self._items))
             item.token = token

@@ -1,4 +1,4 @@
-"""Chat has one kind of tool, a function in no namespace. The other kinds are wrapped as that."""
+"""Declares each kind of Responses tool as a plain chat function, and maps the model's calls back."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -17,7 +17,7 @@ SEARCH = "tool_search"
 _DEFAULT_NAMESPACE = "functions"
 
 
-class _Function(Typed):
+class _FunctionTool(Typed):
     name: str
     description: str | None = None
     parameters: Json | None = None
@@ -30,13 +30,13 @@ class _Grammar(Struct):
     definition: str = ""
 
 
-class _Custom(Typed):
+class _CustomTool(Typed):
     name: str
     description: str | None = None
     format: _Grammar | None = None
 
 
-class _Search(Typed):
+class _SearchTool(Typed):
     execution: str | None = None
     description: str | None = None
     parameters: Json | None = None
@@ -48,15 +48,15 @@ class _Namespace(Typed):
     description: str | None = None
 
 
-class _Choice(Typed):
+class _ToolChoice(Typed):
     name: str = SEARCH
     namespace: str | None = None
     mode: Literal["auto", "required"] = "auto"
     tools: tuple[Json, ...] = ()
 
 
-_MEMBERS: dict[str, type[Typed]] = {"function": _Function, "custom": _Custom}
-_TOOLS: dict[str, type[Typed]] = {**_MEMBERS, "tool_search": _Search, "namespace": _Namespace}
+_MEMBERS: dict[str, type[Typed]] = {"function": _FunctionTool, "custom": _CustomTool}
+_TOOLS: dict[str, type[Typed]] = {**_MEMBERS, "tool_search": _SearchTool, "namespace": _Namespace}
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,41 +73,41 @@ class ToolRegistry:
         self._reader = reader
         self._renaming = Renaming()
         self._names: dict[tuple[str, str], str] = {}  # by namespace and name
-        self._tools: dict[str, DeclaredTool] = {}  # this and the next: by the name that the provider sees
-        self._functions: dict[str, Json] = {}
+        self._tools: dict[str, DeclaredTool] = {}  # by the name that the provider sees
+        self._functions: dict[str, Json] = {}  # by the same name
 
     def declare(self, tools: list[Json], place: Place, within: _Namespace | None = None) -> list[str]:
-        """The names that the provider will see. A tool that the provider would have to run is dropped."""
+        """Returns the names that the provider will see. Tools that only OpenAI can run are dropped."""
         names = []
         for position, given in enumerate(tools):
             here = (*place, position)
             match tool := self._reader.read_one_of(given, _MEMBERS if within else _TOOLS, here):
                 case _Namespace():
                     names += self.declare(tool.tools, (*here, "tools"), tool)
-                case _Function():
+                case _FunctionTool():
                     names.append(self._add("function", tool, within))
-                case _Custom():
+                case _CustomTool():
                     names.append(self._add("custom", _wrapped(tool), within))
-                case _Search(execution="client"):
-                    search = _Function("function", SEARCH, tool.description, tool.parameters)
+                case _SearchTool(execution="client"):
+                    search = _FunctionTool("function", SEARCH, tool.description, tool.parameters)
                     names.append(self._add("tool_search", search, None))
-                case _Search():
+                case _SearchTool():
                     self._reader.drop(tool.type)
         return names
 
     def name_of(self, name: str, namespace: str | None) -> str:
-        """For a call in the history, whose tool may no longer be declared."""
+        """The provider's name for a call in the history. Its tool may no longer be declared."""
         return self._declared(name, namespace) or self._renaming.for_provider(_joined(name, namespace))
 
     def called(self, name: str) -> DeclaredTool:
-        """A name that the model made up is passed on, for the caller to tell it so."""
+        """A name that the model made up is passed on, so that the caller can tell it of the mistake."""
         return self._tools.get(name) or DeclaredTool("function", name)
 
-    def offer(self, choice: str | Json | None) -> Json:
+    def tool_fields(self, choice: str | Json | None) -> Json:
         """A chat request's `tools` and `tool_choice`. Providers refuse either one when there is no tool."""
         names = list(self._functions)
         if isinstance(choice, dict):
-            wanted = read(choice, _Choice, ("tool_choice",))
+            wanted = read(choice, _ToolChoice, ("tool_choice",))
             if wanted.type == "allowed_tools":
                 names, choice = self._allowed(wanted.tools), wanted.mode
             else:
@@ -119,7 +119,7 @@ class ToolRegistry:
         tools = [{"type": "function", "function": self._functions[name]} for name in names]
         return {"tools": tools, "tool_choice": choice} if choice else {"tools": tools}
 
-    def _add(self, kind: Kind, given: _Function, within: _Namespace | None) -> str:
+    def _add(self, kind: Kind, given: _FunctionTool, within: _Namespace | None) -> str:
         tool = DeclaredTool(kind, given.name, within.name if within else None)
         key = (tool.namespace or _DEFAULT_NAMESPACE, tool.name)
         name = self._names[key] = self._names.get(key) or self._unused_name(tool)
@@ -136,13 +136,13 @@ class ToolRegistry:
         return self._renaming.for_provider(f"{name}.{len(self._tools)}") if name in self._tools else name
 
     def _declared(self, name: str, namespace: str | None) -> str | None:
-        # OpenAI puts a lone deferred tool in a namespace of its own name.
+        # OpenAI gives a deferred tool that has no namespace its own name as one.
         outside = namespace is None or namespace == name
         return self._names.get((namespace or "", name)) or (
             self._names.get((_DEFAULT_NAMESPACE, name)) if outside else None
         )
 
-    def _forced(self, wanted: _Choice) -> str:
+    def _forced(self, wanted: _ToolChoice) -> str:
         name = self._declared(wanted.name, wanted.namespace)
         if name is None or self._tools[name].kind != wanted.type:
             cause = "On this model it must name a function or custom tool that is in 'tools'."
@@ -150,16 +150,16 @@ class ToolRegistry:
         return name
 
     def _allowed(self, listed: tuple[Json, ...]) -> list[str]:
-        wanted = [read(entry, _Choice, ("tool_choice", "tools", at)) for at, entry in enumerate(listed)]
+        wanted = [read(entry, _ToolChoice, ("tool_choice", "tools", at)) for at, entry in enumerate(listed)]
         names = {self._declared(one.name, one.namespace) for one in wanted if one.type in (*_MEMBERS, SEARCH)}
         namespaces = {one.name for one in wanted if one.type == "namespace"}
         return [name for name, tool in self._tools.items() if name in names or tool.namespace in namespaces]
 
 
-def _wrapped(tool: _Custom) -> _Function:
+def _wrapped(tool: _CustomTool) -> _FunctionTool:
     grammar = tool.format or _Grammar()
     description = function_description(tool.description, grammar.syntax, grammar.definition)
-    return _Function("function", tool.name, description, ONE_STRING)
+    return _FunctionTool("function", tool.name, description, ONE_STRING)
 
 
 def _joined(name: str, namespace: str | None) -> str:

@@ -8,7 +8,7 @@ from shared.translate.responses_to_chat.tools import ToolRegistry
 from shared.translate.translation import Target
 from shared.wire.json import Json
 
-# An answer repeats these settings. Each is given with its value when the caller leaves it out.
+# A response repeats these settings of its request. The values here are the defaults.
 _ECHOED: Json = {
     "model": None,
     "instructions": None,
@@ -38,7 +38,7 @@ class ResponsesToChat:
         self._registry.declare(request.tools or [], ("tools",))
         # The history comes first, since it may declare more tools.
         messages = ChatFromItems(self._reader, target, self._registry).messages(request)
-        tools = self._registry.offer(request.tool_choice)
+        tools = self._registry.tool_fields(request.tool_choice)
         self._request = given(
             model=target.model,
             messages=messages,
