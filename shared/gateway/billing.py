@@ -182,6 +182,10 @@ class Billing:
             _keep(self._given_up, request_id, None)
             raise
 
+    def record(self, entry: Entry) -> None:
+        """The first half of `settle`: stores the charge, and leaves the hold in place."""
+        self._holds.record(entry)
+
     def settle(self, entry: Entry) -> Account:
         """Safe to repeat. Raises `StoreUnavailable` or `HoldExpired` where the charge may not stand."""
         return self._remember(self._holds.settle(entry))

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from typing import Any
 
 from shared.billing.account import Account
 from shared.billing.ledger import Entry
@@ -31,7 +32,7 @@ class Settlement:
         self._failure: BaseException | None = None
 
     async def __aenter__(self) -> None:
-        await self._settle()
+        await (self._record_then_settle() if is_stopping() else self._settle())
         if is_stopping():
             self._log_failure()
 
@@ -45,20 +46,29 @@ class Settlement:
     async def _settle(self) -> None:
         write = self._gateway.in_thread(self._gateway.billing.settle, self._entry)
         if not is_stopping():
-            with suppress(asyncio.CancelledError):
-                await asyncio.wait([write], timeout=self._deadline - asyncio.get_running_loop().time())
-        if is_stopping() and not write.done():
-            with suppress(asyncio.CancelledError):
-                await asyncio.wait([write], timeout=_WAIT_WHEN_STOPPING_S)
+            await _wait(write, self._deadline)
+        if is_stopping():
+            await _wait(write, _now() + _WAIT_WHEN_STOPPING_S)
         self._failure = TimeoutError() if write.cancel() else write.exception()
         if self._failure is None:
             self._account = write.result()
 
+    async def _record_then_settle(self) -> None:
+        """All of a stopping process's requests end at once, so their ledger entries are written first.
+
+        An entry is enough. If the process dies before applying it, it is applied when its hold expires.
+        """
+        gateway, until = self._gateway, _now() + _WAIT_WHEN_STOPPING_S
+        record = gateway.in_thread(gateway.billing.record, self._entry)
+        await _wait(record, until)
+        self._failure = TimeoutError() if record.cancel() else record.exception()
+        if self._failure is None:
+            await _wait(gateway.in_thread(gateway.billing.settle, self._entry), until)
+
     async def _retry(self) -> None:
-        time, pause_s = asyncio.get_running_loop().time, _FIRST_PAUSE_S
-        until = min(time() + self._retry_s, self._deadline)
+        pause_s, until = _FIRST_PAUSE_S, min(_now() + self._retry_s, self._deadline)
         while self._failure and not isinstance(self._failure, HoldExpired):
-            if is_stopping() or time() + pause_s >= until:
+            if is_stopping() or _now() + pause_s >= until:
                 return
             await asyncio.sleep(pause_s)
             pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
@@ -76,3 +86,14 @@ class Settlement:
                 await gateway.in_thread(gateway.billing.release_expired, self._account)
             except StoreUnavailable as failure:
                 gateway.monitor.store_failed(self._entry.request_id, failure)
+
+
+async def _wait(write: asyncio.Future[Any], until: float) -> None:
+    """A cancellation only ends the wait: see `stopping.py`."""
+    if not write.done():
+        with suppress(asyncio.CancelledError):
+            await asyncio.wait([write], timeout=until - _now())
+
+
+def _now() -> float:
+    return asyncio.get_running_loop().time()

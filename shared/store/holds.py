@@ -75,12 +75,15 @@ class Holds:
         update = _counted(standing, rates)
         return self._table.retrying(lambda: self._send(standing.account.id, update))
 
+    def record(self, entry: Entry) -> None:
+        """Writes the ledger entry alone. Whoever ends the hold applies it."""
+        _check_charged(entry, self._ledger.record(entry))
+
     def settle(self, entry: Entry) -> Account:
         """Safe to repeat, from any process."""
         recorded = self._ledger.record(entry)
         account = self._end(entry.hold, recorded)
-        if recorded.abandoned and entry.outcome.usage is not None:
-            raise HoldExpired(entry.request_id)
+        _check_charged(entry, recorded)
         return account
 
     def clear_expired(self, account: Account, now: float) -> Account:
@@ -148,6 +151,11 @@ class Holds:
                 account_from(failure.item) if failure.item else self._accounts.read(account_id)
             ) from None
         return account_from(reply["Attributes"])
+
+
+def _check_charged(entry: Entry, recorded: Entry) -> None:
+    if recorded.abandoned and entry.outcome.usage is not None:
+        raise HoldExpired(entry.request_id)
 
 
 def _counted(standing: Standing, rates: tuple[Quota, ...]) -> AccountUpdate:

@@ -85,3 +85,17 @@ def test_a_request_cancelled_during_a_stuck_settlement_is_logged_for_replay(log,
 
     (line,) = log.saying("settlement failed")
     assert line["unsettled_entry"]["charge_nanos"] > 0
+
+
+def test_a_charge_that_was_recorded_but_not_applied_in_time_needs_no_replay(log, stack, customer):
+    def stream_has_begun(sent):
+        eventually(lambda: any(sent))
+        store_waits_at(stack, "UpdateItem")
+
+    cancel_when(stream_has_begun, customer)
+
+    (entry,) = customer.entries()
+    assert (entry.charge_nanos > 0, log.saying("settlement failed")) == (True, [])
+    stack.provider.release()
+    customer.wait_until_settled()
+    assert customer.account().balance_nanos == 10**10 - entry.charge_nanos
