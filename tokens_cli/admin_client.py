@@ -84,6 +84,8 @@ class AdminClient:
         ):
             raise self._refusal(response)
         answer: dict[str, Any] = response.json()
+        if "x-tokens-already-applied" in response.headers:
+            answer["already_applied"] = True
         return answer
 
     def _refusal(self, response: httpx.Response) -> Failure:

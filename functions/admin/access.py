@@ -84,7 +84,7 @@ PaymentsOperator = Annotated[Actor, Depends(_any_role)]
 
 async def _full_role(request: Request, actor: PaymentsOperator) -> Actor:
     if request.state.role != "full":
-        raise Denied(403, "permission_denied", "A payments key can only post credits, refunds and plans.")
+        raise Denied(403, "permission_denied", "A payments key can only take payments and grant plans.")
     return actor
 
 

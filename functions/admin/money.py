@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Self
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
 from functions.admin.access import NamedAccount, Operator, PaymentsOperator
@@ -21,7 +21,6 @@ from shared.store.ledger import Ledger
 router = APIRouter(tags=["credits"])
 
 AfterRevision = Annotated[int | None, Query(description="The `next` of the page before.")]
-AlreadyApplied = Annotated[bool, Field(description="An earlier call made this change. This one did nothing.")]
 
 
 class NewCredit(Body):
@@ -65,14 +64,13 @@ class CreditView(BaseModel):
 
 class PostedCreditView(CreditView):
     balance_usd: str = Field(description="The wallet now.")
-    already_applied: AlreadyApplied
 
     @classmethod
-    def after(cls, actor: Actor, account_id: str, posted: PostedCredit) -> Self:
+    def after(cls, actor: Actor, account_id: str, posted: PostedCredit, response: Response) -> Self:
+        mark_repeat(response, posted.already_applied)
         return cls(
             **dict(CreditView.of(account_id, posted.credit)),
             balance_usd=usd_text(Accounts(actor.table).read(account_id).balance_nanos),
-            already_applied=posted.already_applied,
         )
 
 
@@ -95,27 +93,33 @@ class StatementView(BaseModel):
 
 
 @router.post("/accounts/{account_id}/credits")
-def add_credit(actor: PaymentsOperator, account: NamedAccount, body: NewCredit) -> PostedCreditView:
+def add_credit(
+    actor: PaymentsOperator, account: NamedAccount, body: NewCredit, response: Response
+) -> PostedCreditView:
     """Adds to the wallet, once per reference. The same reference with another amount gets 409."""
-    return _post(actor, account.id, "credit", body)
+    return _post(actor, account.id, "credit", body, response)
 
 
 @router.post("/accounts/{account_id}/refunds")
-def refund(actor: PaymentsOperator, account: NamedAccount, body: NewReversal) -> PostedCreditView:
+def refund(
+    actor: PaymentsOperator, account: NamedAccount, body: NewReversal, response: Response
+) -> PostedCreditView:
     """Takes out of the wallet what was paid back to the customer. More than it has free gets 409."""
-    return _post(actor, account.id, "refund", body)
+    return _post(actor, account.id, "refund", body, response)
 
 
 @router.post("/accounts/{account_id}/chargebacks")
-def charge_back(actor: PaymentsOperator, account: NamedAccount, body: NewReversal) -> PostedCreditView:
+def charge_back(
+    actor: PaymentsOperator, account: NamedAccount, body: NewReversal, response: Response
+) -> PostedCreditView:
     """Takes out what the customer's bank took back, even if that leaves a debt. It needs `payment`."""
-    return _post(actor, account.id, "chargeback", body)
+    return _post(actor, account.id, "chargeback", body, response)
 
 
 @router.post("/accounts/{account_id}/adjustments")
-def adjust(actor: Operator, account: NamedAccount, body: NewCredit) -> PostedCreditView:
+def adjust(actor: Operator, account: NamedAccount, body: NewCredit, response: Response) -> PostedCreditView:
     """Corrects the wallet by an amount of either sign."""
-    return _post(actor, account.id, "adjustment", body)
+    return _post(actor, account.id, "adjustment", body, response)
 
 
 @router.get("/accounts/{account_id}/credits")
@@ -160,6 +164,12 @@ def find_reference(actor: PaymentsOperator, reference: str) -> ReferenceView:
     return ReferenceView(account_ids=accounts_credited_under(actor, reference))
 
 
-def _post(actor: Actor, account_id: str, kind: Kind, body: NewCredit) -> PostedCreditView:
+def mark_repeat(response: Response, already_applied: bool) -> None:
+    """A repeat gets the first call's answer, so only a header tells them apart."""
+    if already_applied:
+        response.headers["x-tokens-already-applied"] = "true"
+
+
+def _post(actor: Actor, account_id: str, kind: Kind, body: NewCredit, response: Response) -> PostedCreditView:
     posted = post_credit(actor, account_id, **body.model_dump(), kind=kind)
-    return PostedCreditView.after(actor, account_id, posted)
+    return PostedCreditView.after(actor, account_id, posted, response)

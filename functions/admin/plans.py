@@ -2,12 +2,12 @@
 
 from typing import Self
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from functions.admin.access import NamedAccount, Operator, PaymentsOperator
 from functions.admin.accounts import AccountView
-from functions.admin.money import AfterRevision, AlreadyApplied
+from functions.admin.money import AfterRevision, mark_repeat
 from functions.admin.shapes import Body, Limit, Page, Reference, first_page, usd_or_none
 from shared.billing.periods import iso
 from shared.operations import plan_purchases, plans, renewals
@@ -44,7 +44,7 @@ class GrantView(BaseModel):
     at: str
 
     @classmethod
-    def of(cls, grant: PlanGrant, **more: object) -> Self:
+    def of(cls, grant: PlanGrant) -> Self:
         return cls(
             account_id=grant.account_id,
             reference=grant.reference,
@@ -54,26 +54,25 @@ class GrantView(BaseModel):
             from_wallet=grant.from_wallet,
             ends_at=iso(grant.ends * 60),
             at=iso(grant.at),
-            **more,
         )
 
 
-class PostedGrantView(GrantView):
-    already_applied: AlreadyApplied
-
-
 @router.post("")
-def grant_plan(actor: PaymentsOperator, account: NamedAccount, body: NewGrant) -> PostedGrantView:
+def grant_plan(
+    actor: PaymentsOperator, account: NamedAccount, body: NewGrant, response: Response
+) -> GrantView:
     """Once per reference. A renewal extends from the current end. Another plan starts now, in its place."""
     grant, already_applied = plans.grant_plan(actor, account.id, body.plan, body.periods, body.reference)
-    return PostedGrantView.of(grant, already_applied=already_applied)
+    mark_repeat(response, already_applied)
+    return GrantView.of(grant)
 
 
 @router.post("/purchases")
-def buy_plan(actor: Operator, account: NamedAccount, body: NewPurchase) -> PostedGrantView:
+def buy_plan(actor: Operator, account: NamedAccount, body: NewPurchase, response: Response) -> GrantView:
     """Grants one period and takes its price from the wallet, once per reference."""
     bought = plan_purchases.buy_plan(actor, account.id, body.plan, body.reference, renews=body.renews)
-    return PostedGrantView.of(bought.grant, already_applied=bought.already_applied)
+    mark_repeat(response, bought.already_applied)
+    return GrantView.of(bought.grant)
 
 
 @router.patch("")

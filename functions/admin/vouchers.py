@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from functions.admin.access import NamedAccount, Operator, PaymentsOperator
@@ -86,6 +86,9 @@ def revoke_vouchers(actor: Operator, batch_id: str) -> BatchView:
 
 
 @router.post("/accounts/{account_id}/redemptions")
-def redeem_voucher(actor: PaymentsOperator, account: NamedAccount, body: Redemption) -> PostedCreditView:
+def redeem_voucher(
+    actor: PaymentsOperator, account: NamedAccount, body: Redemption, response: Response
+) -> PostedCreditView:
     """Redeems a voucher for the customer. A code that another account has used gets 409."""
-    return PostedCreditView.after(actor, account.id, vouchers.redeem_voucher(actor, account.id, body.code))
+    posted = vouchers.redeem_voucher(actor, account.id, body.code)
+    return PostedCreditView.after(actor, account.id, posted, response)

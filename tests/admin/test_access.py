@@ -34,8 +34,11 @@ def test_a_payments_key_can_only_post_money(stack, admin, account):
     key = admin("POST", "/admin-keys", name="webhook", role="payments")
     webhook = stack.closing(http_client(stack.url, key["secret"]))
     allowed = {call for call, status in statuses(webhook, account).items() if status != 403}
+    posts = ("credits", "refunds", "chargebacks", "checkouts", "redemptions", "plan")
     assert allowed == {
-        ("post", f"/admin/accounts/{{account_id}}/{what}") for what in ("credits", "refunds", "plan")
+        *(("post", f"/admin/accounts/{{account_id}}/{what}") for what in posts),
+        ("get", "/admin/payments/{order_id}"),
+        ("get", "/admin/credit-references"),
     }
 
     assert (

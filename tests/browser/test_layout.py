@@ -8,6 +8,7 @@ import pytest
 from shared.operations.sign_up import issue_sign_up_link
 from tests.browser.showcase import busy_customer, publish_catalog
 from tests.dashboard.support import link_for, new_member
+from tests.support.payments import PaymentProviders
 
 _SCREENS = {"desktop": {"width": 1280, "height": 800}, "phone": {"width": 375, "height": 720}}
 _UNNAMED_CONTROLS = """[...document.querySelectorAll("a, button, summary, select, input:not([type=hidden])")]
@@ -129,3 +130,28 @@ def test_the_menus_open_inside_a_narrow_phone(stack, customer, page, sign_in):
     page.get_by_text("Export").click()
     menu = page.get_by_role("navigation", name="Export").bounding_box()
     assert 0 <= menu["x"] <= 320 - menu["width"]
+
+
+def test_the_billing_pages_fit_a_desktop_and_a_phone(stack, page, sign_in, inspect):
+    team = {"name": "Team", "price": "49", "models": ["test/chat"], "model_limits": {"test/chat": "60"}}
+    stack.change_catalog(currencies={"BDT": "122.5"}, plans={"pro": {"price": "20"}, "team": team})
+    providers, customer = PaymentProviders(stack), stack.customer("30", name="Northwind Traders")
+    paid, unpaid = providers.order(customer, "10000", "BDT").complete(), providers.order(customer)
+    customer.chat()
+    stack.feed.flush()
+    sign_in(link_for(customer))
+    billing = "/dashboard/billing"
+    page.goto(f"{stack.url}{billing}/plans/buy?plan=pro")
+    page.get_by_role("button", name="Pay $20.00").click()
+    page.wait_for_url("**/receipts/*")
+    inspect("plan-receipt")
+    inspect("billing-with-payments", billing)
+    inspect("top-up", f"{billing}/top-up?currency=BDT")
+    inspect("order", f"/payments/checkouts/{unpaid.id}/return")
+    inspect("paid-order", f"/dashboard/payments/{paid.id}")
+    inspect(
+        "receipt", page.get_by_role("link", name="View receipt").get_attribute("href").removeprefix("/live")
+    )
+    inspect("plans", f"{billing}/plans?currency=USD")
+    inspect("change-of-plan", f"{billing}/plans/buy?plan=team")
+    inspect("statement", f"{billing}/statement")

@@ -26,6 +26,8 @@ def post(stack, customer):
     def call(path, status=200, account_id=None, **body):
         answer = stack.admin.post(f"/admin/accounts/{account_id or customer.account_id}/{path}", json=body)
         assert answer.status_code == status, answer.text
-        return answer.json() if status == 200 else answer.json()["error"]["message"]
+        if status != 200:
+            return answer.json()["error"]["message"]
+        return answer.json() | {"already_applied": "x-tokens-already-applied" in answer.headers}
 
     return call

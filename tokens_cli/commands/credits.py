@@ -131,4 +131,4 @@ def _post(session: Session, account: str, endpoint: str, reference: str | None, 
 
 
 def repeat_notice(posted: Json) -> str:
-    return f" was already applied at {posted['at']}" if posted["already_applied"] else ""
+    return f" was already applied at {posted['at']}" if posted.get("already_applied") else ""
