@@ -79,6 +79,13 @@ class Stack:
                 for parameter in page["Parameters"]
             }
 
+    def read_secret(self, name: str) -> str | None:
+        """A model provider's secret, for a request that is sent from this machine."""
+        with aws_failures():
+            names = [f"{self._secrets_path(payments=False)}/{name}"]
+            found = self.client("ssm").get_parameters(Names=names, WithDecryption=True)["Parameters"]
+            return str(found[0]["Value"]) if found else None
+
     def set_secret(self, name: str, value: str, *, payments: bool) -> None:
         with aws_failures():
             ssm = self.client("ssm")

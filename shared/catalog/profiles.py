@@ -124,6 +124,8 @@ PROFILES: Mapping[str, Profile] = {
                 history_demands={"no_user_after_tool", *_NO_DEVELOPER_ROLE},
                 call_ids="[A-Za-z0-9]{9}",
             ),
+            Rule(r"mistral-(small|medium)|magistral", efforts=("none", "high")),  # Pydantic AI
+            Rule(r"mistral-large-(4|latest)", efforts=("low", "medium", "high")),
         ),
         counts={"cache_read": "num_cached_tokens"},
     ),

@@ -59,10 +59,15 @@ def runs_at_provider(tool: Json) -> bool:
     return name not in _RUN_BY_THE_CALLER
 
 
+def needs_a_price(name: str) -> bool:
+    """Whether a tool that the provider runs is refused on a model that does not price it."""
+    return name not in _COSTING_ONLY_TOKENS
+
+
 def check_tools(tools: list[Json], price: Price) -> None:
     for tool in filter(runs_at_provider, tools):
         name = name_of(tool)
-        if name not in _COSTING_ONLY_TOKENS and price.tool_fee(name) is None:
+        if needs_a_price(name) and price.tool_fee(name) is None:
             setting = "price.web_search" if name == WEB_SEARCH else "price.tools"
             message = (
                 f"The tool '{str(tool.get('type', name))[:100]}' has no price on this model. "

@@ -9,6 +9,7 @@ import pytest
 from shared.billing.money import to_usd
 from shared.billing.pricing import Usage, cost_nanos
 from shared.catalog.parse import parse_catalog
+from shared.operations.catalog_warnings import catalog_warnings
 
 FILE = Path("catalog.yaml")
 PROVIDERS = """\
@@ -125,6 +126,7 @@ def test_the_example_sells_every_model_above_its_cost():
     assert {route.provider for model in example.models.values() for route in model.routes} == set(
         example.providers
     )
+    assert catalog_warnings(example) == []
     for model in example.models.values():
         for usage in (Usage(1000, 1000, 1000, 1000, 1000, 1), Usage(input=900_000)):
             assert cost_nanos(model.price, usage) > cost_nanos(model.routes[0].cost, usage)

@@ -99,6 +99,16 @@ def test_init_starts_from_the_example_with_the_providers_that_have_keys(run, typ
     assert "sk-ant-typed" not in output
 
 
+def test_init_offers_to_test_the_routes_with_the_stacks_secrets(run, deployed, provider, monkeypatch):
+    monkeypatch.setattr("tokens_cli.commands.trials.interactive", lambda: True)
+    run("secrets set CHAT_KEY", input="sk-on-the-stack")
+    assert "Test the routes now?" in run("init", input="\n").stderr
+    assert not provider.requests
+
+    assert "ok    streamed usage" in run("init", input="y\n").stderr
+    assert {request.headers["authorization"] for request in provider.requests} == {"Bearer sk-on-the-stack"}
+
+
 def test_init_with_no_key_at_all_sets_nothing_up(run, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-not-offered")
     assert "No provider has a key" in run("init", code=1).stderr

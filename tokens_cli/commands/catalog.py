@@ -7,6 +7,7 @@ from typer import Argument, Exit, Option, Typer, prompt
 
 from tokens_cli.commands.arguments import Yes
 from tokens_cli.commands.secrets import needed_secrets, stored_secrets
+from tokens_cli.commands.trials import check_routes
 from tokens_cli.failure import ExitCode, Failure
 from tokens_cli.output import aside, confirm, interactive, read_file, report, write_whole
 from tokens_cli.session import AsJson, Json, Prints, Session, connected
@@ -26,6 +27,7 @@ _CAPABILITIES = "Any of tools, images, pdf and reasoning, with commas"
 def check(file: File = DEFAULT_FILE, as_json: AsJson = False) -> None:
     """Check a catalog file. It needs no gateway."""
     catalog = load(file)
+    _warn(catalog)
     counts = (
         f"Providers: {len(catalog.providers)}. Models: {len(catalog.models)}. Plans: {len(catalog.plans)}."
     )
@@ -118,6 +120,9 @@ def add(
     report(Prints(as_json), answer, f"Added {alias} to {file}. `tokens catalog apply` puts it in force.")
 
 
+app.command("test")(check_routes)
+
+
 def load(file: Path) -> "Catalog":
     return parsed(read_file(file), str(file))
 
@@ -138,6 +143,7 @@ def as_document(catalog: "Catalog") -> Json:
 def put_in_force(session: Session, catalog: "Catalog", yes: bool) -> Json:
     """Applies the very changes that were shown: a catalog that someone else applied meanwhile stops it."""
     compared = session.call("POST", "catalog", "diff", body=_upload(catalog))
+    _warn(catalog)
     if not compared["changes"]:
         return compared
     for change in compared["changes"]:
@@ -153,6 +159,13 @@ def missing_secrets(session: Session, catalog: "Catalog") -> list[str]:
     document = as_document(catalog)
     stored = stored_secrets(session, document)
     return [name for name in needed_secrets(document) if name not in stored]
+
+
+def _warn(catalog: "Catalog") -> None:
+    from shared.operations.catalog_warnings import catalog_warnings
+
+    for warning in catalog_warnings(catalog):
+        aside(f"Warning: {warning}")
 
 
 def _ask_count(option: str) -> int:

@@ -11,6 +11,7 @@ from typer import Option
 from tokens_cli.commands.arguments import Yes, sum_of_money
 from tokens_cli.commands.catalog import DEFAULT_FILE, as_document, load, missing_secrets, parsed, put_in_force
 from tokens_cli.commands.secrets import ask_secret, store_secret
+from tokens_cli.commands.trials import offer_route_tests
 from tokens_cli.failure import Failure
 from tokens_cli.output import aside, interactive, money, report, write_whole
 from tokens_cli.session import Json, Session, connected
@@ -62,6 +63,7 @@ def init(
         *(["", "Keys are shown only now, so keep them."] if key or admin_key else []),
         *_first_request(session.base_url, key, offered),
     )
+    offer_route_tests(session, offered, yes)
 
 
 def _set_up_catalog(session: Session, named: Path | None, yes: bool) -> "Catalog":

@@ -6,11 +6,15 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 from tokens_cli.commands.arguments import AccountName, Limit, account_id, account_pages
+from tokens_cli.commands.trials import try_request
 from tokens_cli.failure import ExitCode, Failure
 from tokens_cli.output import details, money, progress, read_file, report, report_table, table
 from tokens_cli.session import Json, Session, connected
 
-app = Typer(no_args_is_help=True, help="Find requests, and charge one whose settlement failed.")
+app = Typer(
+    no_args_is_help=True, help="Find requests, try one on its route, or charge one whose settlement failed."
+)
+app.command("try")(try_request)
 
 RequestId = Annotated[str, Argument(help="From the x-tokens-request-id header, or from an error.")]
 

@@ -1,0 +1,51 @@
+"""An agent's second turn, on each model of the example catalog. Nothing is sent."""
+
+import json
+from importlib.resources import files
+
+import pytest
+
+from shared.catalog.parse import parse_catalog
+from shared.gateway.model_request import check_request
+from shared.wire.bounds import Bounds
+from shared.wire.messages import MESSAGES
+
+EXAMPLE = parse_catalog((files("tokens_cli") / "example-catalog.yaml").read_bytes())
+SCHEMA = {"type": "object", "properties": {"name": {"type": "string", "pattern": r"^[^\p{Cc}]+$"}}}
+CALL_ID = "toolu_01A09q90qw90lq917835lq9"
+# What Claude Code sends to any alias.
+TURN = {
+    "max_tokens": 32_000,
+    "stream": True,
+    "thinking": {"type": "adaptive"},
+    "output_config": {"effort": "medium"},
+    "metadata": {"user_id": "u"},
+    "tools": [{"name": "Read", "input_schema": SCHEMA}],
+    "messages": [
+        {"role": "user", "content": "Read it"},
+        {"role": "assistant", "content": [{"type": "tool_use", "id": CALL_ID, "name": "Read", "input": {}}]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": CALL_ID, "content": "Done"}]},
+    ],
+}
+# For each provider: the path that it must be sent to, and words that the body must and must not have.
+DEMANDS = {
+    "anthropic": ("/messages", [CALL_ID], []),
+    "openai": ("/responses", ['"effort":"medium"', "reasoning.encrypted_content"], ["p{Cc}"]),
+    "google": ("/chat/completions", ["skip_thought_signature_validator"], ["metadata", "store"]),
+    "deepseek": ("/chat/completions", ['"reasoning_content":', '"max_tokens":32000'], []),
+    "groq": ("/chat/completions", ['"reasoning_effort":"medium"'], ["metadata", "reasoning_content"]),
+    "xai": ("/chat/completions", ['"reasoning_effort":"medium"'], ["metadata"]),
+    "mistral": ("/chat/completions", ['"max_tokens":32000'], ["stream_options", CALL_ID]),
+}
+
+
+@pytest.mark.parametrize("alias", EXAMPLE.chat_models)
+def test_each_model_gets_a_request_that_its_provider_takes(alias):
+    (call,) = check_request(MESSAGES, EXAMPLE, {"model": alias, **TURN}, {}).calls
+    sent = call.build(Bounds(32_000)).sent
+    path, needed, rejected = DEMANDS[call.route.provider]
+    body = sent.body.decode()
+    assert sent.url.endswith(path)
+    assert [words for words in needed + rejected if words in body] == needed
+    if alias.endswith("claude-haiku-4-5"):
+        assert not json.loads(body).keys() & {"thinking", "output_config"}

@@ -1,0 +1,102 @@
+"""Sends one request down one route through the gateway's own forwarding, and keeps what both sides said.
+
+No account is involved, so nothing is held, charged or stored.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+
+import httpx
+from starlette.types import Message
+
+from shared.gateway.forwarding import Forwarded, Forwarder, Outgoing
+from shared.gateway.monitor import Monitor
+from shared.gateway.response_writer import ResponseWriter
+from shared.gateway.route_calls import RouteCall
+from shared.gateway.stopping import is_stopping
+from shared.gateway.timing import Timing
+from shared.providers.client import Providers
+from shared.providers.connections import ConnectionPool
+from shared.providers.cooldowns import Cooldowns
+from shared.providers.credentials import Credentials
+from shared.wire.bounds import Bounds
+from shared.wire.redaction import without_secret
+from shared.wire.usage_meter import ExpectedUsage
+from tokens_cli.trials.source import Source
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    forwarded: Forwarded
+    status: int | None  # the provider's; None if it never answered
+    provider_said: str  # its body, or why there was none
+    caller_got: bytes  # the body of an answer that did not fail
+
+    @property
+    def cost_nanos(self) -> int | None:
+        return self.forwarded.attempts[0].cost_nanos if self.forwarded.attempts else 0
+
+
+class Sender:
+    def __init__(self, source: Source, timeout_s: float) -> None:
+        self._secrets = source.secrets
+        self._timeout_s = timeout_s
+        self._credentials = Credentials(source.secrets)
+        self._pool = ConnectionPool()
+        self._monitor = Monitor()
+
+    async def send(self, call: RouteCall, bounds: Bounds) -> Exchange:
+        recorder, written = _Recorder(self._pool), bytearray()
+
+        async def keep(message: Message) -> None:
+            written.extend(message.get("body", b""))
+
+        response, caller_format = ResponseWriter(keep), call.caller_format
+        response.stream = (
+            caller_format.new_stream(call.request) if caller_format.streams(call.request) else None
+        )
+        providers = Providers(self._credentials, Timing().connect_s, self._timeout_s, recorder)
+        forwarder = Forwarder(providers, Cooldowns(time.time, 0), self._monitor)
+        deadline = asyncio.get_running_loop().time() + self._timeout_s
+        expected = ExpectedUsage(most_output_tokens=call.model.max_output_tokens)
+        forwarded = await forwarder.forward(
+            Outgoing("trial", "", [call], bounds, expected, deadline), response
+        )
+        if is_stopping():  # forwarding swallows Ctrl-C, so that a paid request can be settled
+            raise asyncio.CancelledError
+        secret = self._secrets(call.provider.secret) if call.provider.secret else None
+        said = without_secret(recorder.body, (secret or "").strip()).decode(errors="replace")
+        return Exchange(forwarded, recorder.status, said, bytes(written) + forwarded.ending)
+
+
+@dataclass
+class _Recorder(httpx.AsyncBaseTransport):
+    transport: httpx.AsyncBaseTransport
+    status: int | None = None
+    body: bytearray = field(default_factory=bytearray)
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        try:
+            response = await self.transport.handle_async_request(request)
+        except httpx.HTTPError as error:
+            self.body += str(error).encode()
+            raise
+        self.status = response.status_code
+        headers = [(name, value) for name, value in response.headers.items() if name != "content-encoding"]
+        return httpx.Response(response.status_code, headers=headers, stream=_CopiedBody(response, self.body))
+
+
+@dataclass
+class _CopiedBody(httpx.AsyncByteStream):
+    response: httpx.Response
+    copy: bytearray
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for chunk in self.response.aiter_bytes():
+            self.copy += chunk
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self.response.aclose()

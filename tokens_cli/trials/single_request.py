@@ -1,0 +1,52 @@
+"""Turns a body from a file into the call that the gateway would make for it."""
+
+from typing import cast
+
+from shared.billing.output_limit import highest_limit
+from shared.catalog.schema import Catalog, Format
+from shared.estimate.prompt import Prompt
+from shared.gateway.estimating import quick_estimate
+from shared.gateway.model_request import check_request
+from shared.gateway.route_calls import RouteCall
+from shared.wire.bounds import Bounds
+from shared.wire.formats import FORMATS
+from shared.wire.json import Json
+from shared.wire.request import parse, parts_of
+from tokens_cli.failure import ExitCode, Failure
+from tokens_cli.output import aside
+
+_ONLY_IN_MESSAGES = {"system", "stop_sequences", "output_config", "context_management"}
+_BLOCKS_ONLY_IN_MESSAGES = ("tool_use", "tool_result", "image", "document", "thinking")
+
+
+def prepare(
+    raw: bytes, catalog: Catalog, endpoint: str | None, provider: str | None, beta: str | None
+) -> tuple[RouteCall, Bounds]:
+    """Raises the `GatewayError` with which the gateway would refuse the request."""
+    body = parse(raw)
+    name = cast(Format, endpoint) or _likely_format(body, catalog)
+    if endpoint is None:
+        aside(f"Read as a request to /v1{FORMATS[name].path}. Pass --endpoint if it is another.")
+    request = check_request(FORMATS[name], catalog, body, {"anthropic-beta": beta} if beta else {})
+    call = next((call for call in request.calls if provider in (None, call.route.provider)), None)
+    if call is None:
+        where = f" at '{provider}'" if provider else ""
+        raise Failure(f"{request.alias} has no route{where} for this request.", ExitCode.NOT_FOUND)
+    if not request.api_format.billed:
+        return call, Bounds()
+    # The bounds are those of an account whose funds never lower them.
+    estimate = quick_estimate(request, Prompt(name, request.body, request.parts))
+    return call, Bounds(highest_limit(request.model, estimate), estimate.max_tool_uses)
+
+
+def _likely_format(body: Json, catalog: Catalog) -> Format:
+    if "messages" in body:
+        parts = parts_of(body)
+        anthropic = any(
+            "input_schema" in part or part.get("type") in _BLOCKS_ONLY_IN_MESSAGES for part in parts
+        )
+        return "messages" if anthropic or body.keys() & _ONLY_IN_MESSAGES else "chat"
+    model = catalog.models.get(body["model"])
+    if model and catalog.embeds(model):
+        return "embeddings"
+    return "responses" if "input" in body else "completions"
