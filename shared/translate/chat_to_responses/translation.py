@@ -15,9 +15,15 @@ from shared.wire.json import Json
 
 # These have the same name and meaning in both formats.
 _SAME_FIELDS = (
-    *("temperature", "top_p", "service_tier", "user", "safety_identifier"),
-    *("prompt_cache_key", "prompt_cache_retention"),
+    "temperature",
+    "top_p",
+    "user",
+    "safety_identifier",
+    "prompt_cache_key",
+    "prompt_cache_retention",
 )
+# What other chat providers call the tier that Responses calls `default`.
+_DEFAULT_TIERS = ("on_demand", "standard", "standard_only")
 
 
 class _OpenAIRequest(shapes.Request):
@@ -48,6 +54,7 @@ class ChatToResponses:
             input=history.items(request.messages),
             stream=request.stream or None,
             text=text or None,
+            service_tier="default" if request.service_tier in _DEFAULT_TIERS else request.service_tier,
             reasoning=self._reasoning(request, target),
             **{name: getattr(request, name) for name in _SAME_FIELDS},
             **tool_fields(request, declared, names),
