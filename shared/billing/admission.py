@@ -23,6 +23,8 @@ from shared.billing.pricing import Estimate
 from shared.billing.standing import Quota, Standing, Wallet
 from shared.billing.worst_cost import quote
 
+_NEGLIGIBLE_INPUT_PERCENT = 5  # of a hold
+
 
 @dataclass(frozen=True, slots=True)
 class Approval:
@@ -98,9 +100,11 @@ def decide(
     if granted.server_tools:
         worst = quote(model, granted)
     limit = choose_output_limit(model, granted, worst, max_hold_nanos, free_nanos)
-    tight = payer.too_dear_for_plan or not limit.leaves_room(worst.nanos(0), free_nanos)
 
     nanos = worst.nanos(limit.tokens)
+    input_nanos = worst.nanos(0)
+    constrained = payer.too_dear_for_plan or not limit.leaves_room(input_nanos, free_nanos)
+    tight = constrained and 100 * input_nanos > _NEGLIGIBLE_INPUT_PERCENT * nanos
     conditions = (*room_conditions(standing, payer, caps, nanos), *same_limit_conditions(limit, funds))
     check_running_requests(standing, conditions)
     conditions += key_slot_conditions(standing, key)

@@ -84,7 +84,6 @@ class Estimate:
 
     def with_input(self, tokens: int) -> "Estimate":
         """The estimate once the prompt has been counted."""
-        tokens = min(tokens, self.input_tokens)
         return replace(
             self,
             input_tokens=tokens,

@@ -7,6 +7,7 @@ from shared.estimate.tokenizers import encoding_of
 from shared.gateway.estimating import reader_of
 from shared.gateway.model_request import ModelRequest
 from shared.gateway.provider_counts import count_at_provider, counting_call
+from shared.gateway.route_calls import RouteCall
 from shared.providers.client import Providers
 
 # A provider's count may differ a little from what it then bills.
@@ -22,7 +23,8 @@ async def count_input(providers: Providers, request: ModelRequest, prompt: Promp
         counts_itself = encoding_of(reader.model_id) and not prompt.attachments
         if counts_itself or _count_for(reader, counted) or (counting := counting_call(call)) is None:
             continue
-        if count := await count_at_provider(providers, counting):
+        count = await count_at_provider(providers, counting)
+        if count and not _left_out_input(counting, call):
             counted[_spelling(reader.model_id)] = count + count * _MARGIN_PERCENT // 100 + _MARGIN_TOKENS
     return max(
         [await _bound(prompt, reader, _count_for(reader, counted)) for reader in dict.fromkeys(readers)]
@@ -30,11 +32,18 @@ async def count_input(providers: Providers, request: ModelRequest, prompt: Promp
 
 
 async def _bound(prompt: Prompt, reader: Reader, count: int | None) -> int:
+    quick = prompt.quick_bound(reader)
     if count:
-        return count + prompt.uncounted_tokens(reader)
+        return max(count, min(quick, count + prompt.uncounted_tokens(reader)))
     if prompt.can_be_read(reader):
-        return await asyncio.to_thread(prompt.read_bound, reader)
-    return prompt.quick_bound(reader)
+        return min(quick, await asyncio.to_thread(prompt.read_bound, reader))
+    return quick
+
+
+def _left_out_input(counting: RouteCall, call: RouteCall) -> bool:
+    """Whether a translation that was made only for counting dropped a part of some turn."""
+    translation = None if counting is call else counting.translation
+    return translation is not None and any(field not in call.request for field in translation.dropped)
 
 
 def _count_for(reader: Reader, counted: dict[str, int]) -> int | None:

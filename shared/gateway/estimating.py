@@ -67,13 +67,15 @@ def _unlimited_output_tokens(request: ModelRequest) -> int:
     model = request.model
     if not request.api_format.limit_fields:
         return model.max_output_tokens
-    reasons_past_limit = "reasoning" in model.capabilities and any(
-        not call.traits.limit_covers_reasoning for call in request.calls
-    )
+    reasoning = model.max_output_tokens if any(map(_reasons_past_limit, request.calls)) else 0
     prediction = request.body.get("prediction")
-    return (model.max_output_tokens if reasons_past_limit else 0) + (
-        len(encode(prediction)) if prediction else 0
-    )
+    return reasoning + (len(encode(prediction)) if prediction else 0)
+
+
+def _reasons_past_limit(call: RouteCall) -> bool:
+    # Grok reasons unasked, so a catalog that does not list the capability must not lower the hold.
+    reasons = "reasoning" in call.model.capabilities or call.provider.profile_name == "xai"
+    return reasons and not call.traits.limit_covers_reasoning
 
 
 def _server_tools(request: ModelRequest, prompt: Prompt) -> tuple[ServerTool, ...]:

@@ -16,6 +16,7 @@ from shared.wire.responses import RESPONSES
 from shared.wire.tools import runs_at_provider
 
 _TIMEOUT_S = 10
+_MAX_COUNT = 10**9
 _MAX_ANSWER_BYTES = 2**16
 _ANY_OUTPUT_LIMIT = 32_000  # a translation needs one, and leaves thinking out below 1,024
 
@@ -60,7 +61,7 @@ async def count_at_provider(providers: Providers, call: RouteCall) -> int | None
             count = as_object(decode(body)).get("input_tokens") if answer.status == 200 else None
     except (GatewayError, ProviderFailure, TimeoutError, ValueError):
         return None
-    return count if type(count) is int and count > 0 else None
+    return count if type(count) is int and 0 < count < _MAX_COUNT else None
 
 
 def _counting_request(call: RouteCall) -> ProviderRequest:
@@ -70,5 +71,7 @@ def _counting_request(call: RouteCall) -> ProviderRequest:
     if any(map(runs_at_provider, tools := objects_in(body.get("tools")))):
         body["tools"] = [tool for tool in tools if not runs_at_provider(tool)]
         body.pop("tool_choice", None)
+        for tool in body["tools"]:
+            tool.pop("defer_loading", None)  # a tool search may load it during this request
     address, mark, query = sent.url.partition("?")
     return replace(sent, url=f"{address}{counter.path}{mark}{query}", body=encode(body))

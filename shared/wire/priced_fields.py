@@ -18,6 +18,7 @@ _UNPRICED: dict[str, Callable[[object], bool]] = {
     "modalities": lambda value: value != ["text"],
     "provider": bool,  # picks the host, whose prices differ
     "plugins": bool,
+    "n_cmpl": lambda value: value != 1,  # llama.cpp's other name for `n`
     "billing_policy": bool,
     "enable_search": bool,
     "search_parameters": lambda value: as_object(value).get("mode") != "off",

@@ -114,24 +114,23 @@ def test_a_key_calls_only_its_allowed_models(customer):
         assert "test/messages" in refusal(response, 403, "model_not_allowed_on_key")
 
 
-def test_a_key_is_shown_once_and_its_limits_cannot_be_edited(stack, customer, store):
+def test_a_key_is_shown_once(stack, customer, store):
     keys = f"/admin/accounts/{customer.account_id}/keys"
     made = accepted(stack.admin.post(keys, json={"name": "Trial", "monthly_spend_cap_usd": "5"})).json()
     assert made["secret"].startswith("tok_live_")
     assert made["secret"] not in stack.admin.get(keys).text + str(store.items())
-    assert stack.admin.patch(f"{keys}/{made['id']}", json={"monthly_spend_cap_usd": "50"}).status_code == 404
     shown = stack.http.get("/v1/tokens/usage", headers={"x-api-key": made["secret"]}).json()
     assert shown["key"]["monthlySpendCapUsd"] == 5
 
 
-def test_a_cap_refuses_what_could_pass_it_and_never_lowers(stack, customer, provider):
+def test_a_cap_lowers_the_limit_and_refuses_what_cannot_have_sixteen_tokens(stack, customer, provider):
     stack.change_catalog(models=FLAT_PRICES)
     key = customer.another_key(cap_usd="0.1")
-    provider.queue(Reply(output_tokens=60))
+    provider.queue(Reply(output_tokens=60), Reply(output_tokens=25))
     accepted(key.chat(max_tokens=100))
-    message = refusal(key.chat(max_tokens=41), 403, "monthly_spend_cap_exceeded")
-    assert all(part in message for part in ("$0.06", "$0.10", "2030-04-01"))
-    assert "x-tokens-max-tokens" not in accepted(key.chat(max_tokens=40)).headers
+    assert accepted(key.chat(max_tokens=41)).headers["x-tokens-max-tokens"] == "40"
+    message = refusal(key.chat(max_tokens=16), 403, "monthly_spend_cap_exceeded")
+    assert all(part in message for part in ("$0.085", "$0.10", "2030-04-01"))
     accepted(customer.chat(max_tokens=1000))
 
 

@@ -78,13 +78,13 @@ def test_anthropics_sdk_does_not_sleep_through_a_full_window(stack):
         )
 
 
-def test_a_window_never_lowers_the_limit_and_its_excess_is_no_debt(stack, provider):
+def test_a_window_lowers_the_limit_only_to_its_whole_size_and_its_excess_is_no_debt(stack, provider):
     customer = subscriber(stack, ("session_5h", "usd", "1.001"))
     for _ in range(2):
-        assert "x-tokens-max-tokens" not in accepted(customer.chat(max_tokens=5000)).headers
+        assert accepted(customer.chat(max_tokens=5000)).headers["x-tokens-max-tokens"] == "1001"
     refusal(customer.chat(max_tokens=1), 429, "window_exhausted")
     (window,) = usage(customer)["windows"]
-    assert (window["used"], window["remaining"], provider.last.body["max_tokens"]) == (2, 0, 5000)
+    assert (window["used"], window["remaining"], provider.last.body["max_tokens"]) == (2, 0, 1001)
     assert_untouched(customer, "0")
 
 

@@ -103,7 +103,8 @@ def test_a_native_chat_route_gets_every_field_as_sent(customer, provider):
     assert provider.last.body == {"model": "upstream-chat", "messages": HELLO, **fields}
 
 
-def test_a_native_messages_route_gets_every_field_as_sent(customer, provider):
+def test_a_native_messages_route_gets_every_field_as_sent(stack, customer, provider):
+    stack.change_catalog(models={"test/messages": {"price": {"web_search": "0.01", "cache_write_1h": "2"}}})
     document = {"type": "document", "source": {"type": "text", "data": "A"}, "citations": {"enabled": True}}
     fields = {
         "messages": [{"role": "user", "content": [document]}],
@@ -111,7 +112,7 @@ def test_a_native_messages_route_gets_every_field_as_sent(customer, provider):
             {"type": "text", "text": "Be brief.", "cache_control": {"type": "ephemeral", "ttl": "1h"}}
         ],
         "thinking": {"type": "enabled", "budget_tokens": 1024},
-        "tools": [{"type": "web_search_20250305", "name": "web_search"}],
+        "tools": [{"type": "web_search_20250305", "name": "web_search", "max_uses": 2}],
         "top_k": 5,
         "max_tokens": 2000,
         "metadata": {"user_id": "u1"},

@@ -56,13 +56,13 @@ def test_a_responses_limit_is_held_too(customer, provider):
 
 
 @pytest.mark.parametrize(
-    ("usd", "held", "sent"), [("10", 8192, 8192), ("200", 20_000, 20_000), ("320", 32_000, None)]
+    ("usd", "held", "sent"), [("10", 8192, 8192), ("200", 20_000, 20_000), ("320", 32_000, 32_000)]
 )
 def test_with_no_limit_a_tenth_of_the_funds_is_held_within_bounds(stack, provider, usd, held, sent):
     customer = stack.customer(usd=usd)
     response = accepted(customer.chat())
     assert (customer.entry(response).hold.nanos, limit_sent(provider)) == (held * 10**6, sent)
-    assert response.headers.get("x-tokens-max-tokens") == (sent and str(sent))
+    assert response.headers.get("x-tokens-max-tokens") == str(sent)
 
 
 def test_a_keys_cap_bounds_the_funds_that_an_added_limit_counts_on(stack, provider):
@@ -84,7 +84,7 @@ def test_an_added_limit_fits_the_context_window(stack, provider):
 @pytest.mark.filterwarnings("ignore:deprecated")
 def test_an_added_limit_does_not_raise_the_default_of_completions(customer, provider):
     customer.openai.completions.create(model="test/openai", prompt="Hello")
-    assert limit_sent(provider) in (None, 16)
+    assert limit_sent(provider) == 16
 
 
 @pytest.mark.parametrize("call", ["chat", "messages"])

@@ -39,6 +39,7 @@ def gateway(upstream, tmp_path_factory):
         "messages/gpt-5.5": model("messages", rules.OLDER_CLAUDE, **switches),
         "chat/gpt-6-sol": model("chat", "upstream-chat", **switches),
     }
+    catalog["models"]["test/messages"]["price"] = PRICE | {"web_search": "0.01"}
     folder = tmp_path_factory.mktemp("gateway")
     (folder / "catalog.yaml").write_text(json.dumps(catalog))
     with running_dev(folder, "--catalog", folder / "catalog.yaml", "--stage", "live", env=SECRETS) as dev:

@@ -72,6 +72,25 @@ def in_order(*calls):
     return script
 
 
+def test_claude_codes_web_search_runs_within_a_five_dollar_window(workplace, scripted, gateway):
+    account, searches = gateway.account(plan="pro"), []
+    find = ToolCall("ToolSearch", {"query": "select:WebSearch"}, "call_find")
+    main = in_order(find, ToolCall("WebSearch", {"query": "tides in Khulna"}, "call_search"))
+
+    def script(prompt):
+        declared = [tool for tool in prompt.body.get("tools", ()) if tool["name"] == "web_search"]
+        searches.extend(declared)
+        return Reply("High tide is at noon.") if declared else main(prompt)
+
+    scripted.script = script
+
+    workplace.claude_code(account, "test/messages", "Look up the tides.", "--allowedTools", "WebSearch")
+
+    last, _ = scripted.answered[-1]
+    assert "High tide is at noon." in last.results["call_search"]
+    assert [tool["max_uses"] >= 5 for tool in searches] == [True]
+
+
 @both_routes
 def test_claude_code_loads_a_deferred_tool(alias, workplace, scripted, account):
     scripted.script = in_order(ToolCall("ToolSearch", {"query": "select:NotebookEdit"}, "call_find"))

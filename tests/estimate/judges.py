@@ -1,7 +1,7 @@
 """Real tokenizers, whole, to judge the gateway's bounds by.
 
 `python -m tests.estimate.judges NAME...` also judges the quick bound by tokenizers from Hugging Face.
-That needs `pip install tokenizers`, and the network.
+That needs `pip install "tokenizers<1"`, and the network.
 """
 
 import gzip
@@ -31,7 +31,6 @@ def _downloaded(name):
     from tokenizers import Tokenizer
 
     loaded = Tokenizer.from_pretrained(name)
-    loaded.no_truncation()
     return lambda text: len(loaded.encode(text, add_special_tokens=False))
 
 

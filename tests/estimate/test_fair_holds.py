@@ -149,7 +149,9 @@ def test_counting_is_rate_limited_and_leaves_the_rate_of_paid_requests_alone(sta
     assert customer.chat("claude-x", max_tokens=LIMIT).status_code == 200
 
 
-@pytest.mark.parametrize("failure", [Raw("", 500), Raw("<html>"), Raw({"input_tokens": 0})])
+@pytest.mark.parametrize(
+    "failure", [Raw("", 500), Raw("<html>"), Raw({"input_tokens": 0}), Raw({"input_tokens": 10**120})]
+)
 def test_the_quick_bound_stands_when_the_counter_fails(stack, failure):
     stack.provider.queue(failure)
 

@@ -168,7 +168,11 @@ class Operator:
     def replay_later(self, request, entry):
         def apply(books, _):
             self._oracle.events["charged late"] += 1
-            return books if request.cost is None else self._oracle.charge(books, request)
+            if request.cost is None:
+                return books
+            if request.claim.from_wallet:  # a late charge never causes debt
+                request.cost = min(request.cost, max(0, books.free))
+            return self._oracle.charge(books, request)
 
         def replay():
             Holds(self._table).replay(entry)

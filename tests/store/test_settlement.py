@@ -155,6 +155,16 @@ def test_a_failed_settlement_is_replayed_once(shop, expired):
     assert_at_rest(shop, CHARGE)
 
 
+def test_a_charge_that_is_replayed_after_its_funds_were_spent_causes_no_debt(shop):
+    entry = shop.admit().entry(ANSWERED)
+    expire(shop)
+    shop.serve(outcome=Outcome("chat", 200, Usage(input=shop.account().balance_nanos // 1000 - 1)))
+
+    assert Holds(shop.table).replay(entry).charge_nanos == 1000
+    assert shop.account().balance_nanos == 0
+    assert shop.audit().ok
+
+
 def test_a_request_that_was_never_held_cannot_be_replayed(shop):
     entry = shop.serve()
     with pytest.raises(NeverHeld):
