@@ -72,7 +72,7 @@ class ChatToResponses:
         return ChunksFromResponses(self._writer, self._origin)
 
     def _reasoning(self, request: shapes.Request, target: Target) -> Json | None:
-        if (effort := request.effort) is None:
+        if (effort := request.effort) in (None, "default"):  # Groq's word for leaving it to the model
             return None
         if not target.reasons:
             self._reader.drop("reasoning_effort" if request.reasoning_effort else "reasoning")

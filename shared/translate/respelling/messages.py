@@ -18,9 +18,13 @@ _OTHER_PART_TYPES = (
 def has_other_spelling(messages: object) -> bool:
     """This runs on every chat request, so it looks no deeper than the type of each content part."""
     for message in objects_in(messages):
-        content = message.get("content")
-        if isinstance(content, list) and (_has_other_parts(content) or _is_empty_beside_calls(message)):
+        if type(content := message.get("content")) is not list:
+            continue
+        if not content and message.get("tool_calls"):  # OpenAI refuses an empty list of parts
             return True
+        for part in content:
+            if type(part) is dict and part.get("type") in _OTHER_PART_TYPES:
+                return True
     return False
 
 
@@ -132,12 +136,3 @@ def _add_call(messages: list[Json], call: Json) -> None:
     if not messages or messages[-1]["role"] != "assistant":
         messages.append({"role": "assistant", "content": None})
     messages[-1].setdefault("tool_calls", []).append(call)
-
-
-def _has_other_parts(content: list[Any]) -> bool:
-    return any(isinstance(part, dict) and part.get("type") in _OTHER_PART_TYPES for part in content)
-
-
-def _is_empty_beside_calls(message: Json) -> bool:
-    """OpenAI refuses an empty list of parts."""
-    return not message["content"] and bool(message.get("tool_calls"))
