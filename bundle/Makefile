@@ -8,6 +8,7 @@ PYTHON315 ?= PYENV_VERSION=3.15 python3.15
 MACHINE := aarch64
 LIBRARIES := build/libraries-$(MACHINE).tar
 WEB_LIBRARIES := build/libraries-web-$(MACHINE).tar
+STRIPE_UNUSED := events params # 21 MB of type hints and of events that the gateway does not take
 AWS_SERVICES := dynamodb ses ssm sts
 # pip matches these tags exactly. Lambda's runtimes have glibc 2.34.
 PLATFORMS := manylinux2014 $(addprefix manylinux_2_,17 24 26 27 28 31 34)
@@ -42,6 +43,7 @@ define fetch
 	$(PIP) install --quiet --no-user --no-deps --no-compile --only-binary :all: --target $$work \
 		--python-version $(1) $(PLATFORMS:%=--platform %_$(MACHINE)) --requirement $$work.txt; \
 	rm -rf $$work/bin $$work/boto3/data $$work/boto3/examples; \
+	rm -rf $(STRIPE_UNUSED:%=$$work/stripe/%); \
 	find $$work/botocore/data -mindepth 1 -maxdepth 1 -type d $(AWS_SERVICES:%=! -name %) -exec rm -r {} +; \
 	$(2); \
 	chmod 755 $$work; tar -cf $$work.tar -C $$work .; mv $$work.tar $@

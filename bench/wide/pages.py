@@ -90,6 +90,12 @@ def _dashboard(visitor: Visitor) -> None:
     (csrf, *_) = re.findall(r'name="csrf" value="(\w+)"', ask("GET /dashboard/billing").text)
     form = {"csrf": csrf, "name": "Bench"}
     ask("POST /dashboard/billing/overflow", data=form)
+    voucher = {"amount": "20", "currency": "USD", "count": 100}
+    (code, *_) = ask("POST /admin/vouchers", json=voucher).json()["codes"]
+    redeemed = ask("POST /dashboard/billing/vouchers", data=form | {"code": code}).headers["location"]
+    ask("GET /dashboard/billing/receipts/{number}", {"number": redeemed.rpartition("/")[2]})
+    for path in ("top-up", "plans", f"plans/buy?plan={PLAN}", "statement"):
+        ask(f"GET /dashboard/billing/{path}")
     ask("GET /dashboard/keys")
     (key, *_) = re.findall(r"/keys/(\w+)/rotate", ask("POST /dashboard/keys", data=form).text)
     ask("GET /dashboard/keys/{key}", {"key": key})
@@ -153,6 +159,12 @@ def _admin_changes(visitor: Visitor) -> None:
         credit = {"amount": "1", "currency": "USD", "reference": token_hex()}
         ask(f"POST /admin/accounts/{{account}}/{kind}", new, json=credit)
     ask("POST /admin/accounts/{account}/plan", new, json={"plan": PLAN, "reference": token_hex()})
+    ask(
+        "POST /admin/accounts/{account}/credits",
+        new,
+        json=credit | {"amount": "20", "reference": token_hex()},
+    )
+    ask("POST /admin/accounts/{account}/plan/purchases", new, json={"plan": PLAN, "reference": token_hex()})
     ask("DELETE /admin/accounts/{account}/plan", new)
     new["key"] = ask("POST /admin/accounts/{account}/keys", new, json=named).json()["id"]
     ask("POST /admin/accounts/{account}/keys/{key}/rotate", new)

@@ -147,4 +147,6 @@ def _requests(count: int) -> str:
 
 def _top_up(standing: Standing) -> str:
     link = standing.catalog.links.top_up
+    if not link and standing.catalog.payments.secrets:
+        return "An owner of the account can add credit in the dashboard, under Billing."
     return f"Add credit at {link}" if link else "Ask the gateway's operator to add credit."

@@ -88,13 +88,12 @@ def check_unfinished_orders(deployment: Deployment) -> None:
     def check(order: Order) -> None:
         try:
             check_order(deployment, order)
-        except (PaymentProviderFailed, NotFound) as error:
+        except PaymentProviderFailed as error:
             report_failure(f"Order {order.id} was not checked", error)
 
-    if not _providers(deployment):
-        return
-    made_before = deployment.clock() - NOTIFICATION_WAIT_S
-    due = (order for order in Orders(deployment.table).unfinished() if order.at <= made_before)
+    providers, made_before = _providers(deployment), deployment.clock() - NOTIFICATION_WAIT_S
+    unfinished = Orders(deployment.table).unfinished() if providers else ()
+    due = (order for order in unfinished if order.provider in providers and order.at <= made_before)
     with ThreadPoolExecutor(_CHECKS_AT_ONCE) as pool:
         list(pool.map(check, due))
 
@@ -131,7 +130,7 @@ def _apply_reports(deployment: Deployment, provider: str, payment: Payment) -> N
     before = read_order(actor, payment.order_id)
     reversals = ProviderReports(deployment.table, provider).reversals(payment.id)
     after = change_order(actor, before, lambda order: with_reports(order, payment, reversals))
-    if after.status == "review" != before.status:
+    if after.status == "review" and before.status != "review":
         _log.warning("Payment %s waits for review. See `tokens payments list --review`.", after.id)
         count_event("PaymentsInReview")
 

@@ -24,10 +24,10 @@ def compare_credits(
     in_ledger, expected = Counter[str](), Counter[str]()
     vouchers = Vouchers(table)
     for credit in credits:
-        if order_id := ORDER_ID.match(credit.reference):
-            in_ledger[f"payment {order_id[0]}"] += credit.nanos
-        elif credit.kind == "plan":
+        if credit.kind == "plan":
             in_ledger[f"plan purchase {credit.reference}"] += credit.nanos
+        elif order_id := ORDER_ID.match(credit.reference):
+            in_ledger[f"payment {order_id[0]}"] += credit.nanos
         elif credit.kind == "voucher":
             in_ledger[f"voucher {credit.reference}"] += credit.nanos
             batch = vouchers.batch(credit.reference.rpartition("-")[0])

@@ -1,7 +1,6 @@
 """Buying a plan from the wallet."""
 
 import dataclasses
-import secrets
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -89,8 +88,9 @@ def buy_plan(
     return grant_once(actor, account_id, reference, purchase, plan=plan_id, periods=1, from_wallet=True)
 
 
-def new_purchase_reference() -> str:
-    return f"plan_{secrets.token_hex(8)}"
+def purchase_reference(unique_id: str) -> str:
+    """The prefix keeps a customer's purchases apart from payments and from the operator's references."""
+    return f"plan_{unique_id}"
 
 
 def purchase_change(

@@ -1,5 +1,7 @@
 """Renewing a plan from the wallet, where its owner has asked for that."""
 
+import secrets
+
 from msgspec.structs import replace
 
 from shared.billing.account import Account
@@ -10,7 +12,7 @@ from shared.operations.batches import for_each_account
 from shared.operations.credits import release_expired_holds
 from shared.operations.errors import Conflict, OperationError
 from shared.operations.notices import Notice, send_once
-from shared.operations.plan_purchases import current_offer, new_purchase_reference, purchase_change
+from shared.operations.plan_purchases import current_offer, purchase_change, purchase_reference
 from shared.operations.wording import time_text
 from shared.store.accounts import AccountChange, Accounts
 from shared.store.directory import Directory, PlanEnd
@@ -61,7 +63,7 @@ def _renew(actor: Actor, end: PlanEnd) -> None:
         # A renewal moves the end, so a second run finds nothing to do.
         if granted is None or not granted.renews or (granted.plan, granted.ends) != (end.plan, end.ends):
             return None
-        offer, reference = current_offer(actor, account, end.plan), new_purchase_reference()
+        offer, reference = current_offer(actor, account, end.plan), purchase_reference(secrets.token_hex(8))
         return purchase_change(actor, account, offer, reference, True, [])
 
     release_expired_holds(actor, end.account_id)

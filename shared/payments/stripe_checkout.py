@@ -112,8 +112,16 @@ class StripeCheckout(PaymentProvider[StripeSettings]):
         return event
 
     def _session(self, session_id: str) -> Session:
+        import stripe
+
         with self._client() as client:
-            session = client.v1.checkout.sessions.retrieve(session_id, {"expand": ["payment_intent"]})
+            try:
+                session = client.v1.checkout.sessions.retrieve(session_id, {"expand": ["payment_intent"]})
+            except stripe.StripeError as error:
+                if error.http_status != 404:
+                    raise
+                # It was opened with another key, such as the test key before going live.
+                return Session(session_id, status="expired")
         return read_object(session.to_dict(), Session)
 
     @contextmanager

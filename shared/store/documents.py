@@ -7,6 +7,7 @@ The partition key's prefix says what an item is, so that IAM can grant each kind
     KEY#       API keys, by account and by digest
     CATALOG#   the catalog in force
     ADMIN#     admin keys, the list of accounts, and what operators did
+    PAYMENT#   orders, what payment providers reported, and vouchers
     SIGNIN#    sign-in links, sessions and the way from an email address to its accounts
     USAGE#     daily totals, and the alerts that were sent
 """

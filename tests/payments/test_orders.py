@@ -152,3 +152,7 @@ def test_a_currency_without_cents_is_charged_in_whole_units(stack, providers, cu
 
 def test_an_operators_credit_cannot_take_an_orders_id(order, post):
     assert "credited by itself" in post("credits", 409, amount="20", currency="USD", reference=order.id)
+
+
+def test_an_empty_wallets_refusal_says_where_to_pay(providers, customer):
+    assert "in the dashboard, under Billing" in customer.chat().json()["error"]["message"]

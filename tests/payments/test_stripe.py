@@ -1,5 +1,6 @@
 """Stripe's events, signed by its SDK."""
 
+import sys
 import time
 from decimal import Decimal
 from itertools import permutations
@@ -164,3 +165,17 @@ def test_the_operator_cannot_record_a_refund_that_stripe_would_report_too(order,
     order.complete()
     refusal = post("refunds", 409, amount="5", currency="USD", reference="r", payment=order.id)
     assert "Refund it at Stripe" in refusal
+
+
+def test_an_order_that_stripe_does_not_know_stops_being_checked(stack, providers, order):
+    providers.stripe.sessions.clear()
+    stack.clock.advance(minutes=5)
+    providers.run("check_orders")
+    assert order.view()["status"] == "expired"
+
+
+def test_the_parts_of_the_sdk_that_the_bundle_leaves_out_are_never_loaded(providers, order):
+    order.complete().reversal("refund.created", "re_1", 500, "succeeded")
+    providers.run("find_reversals")
+    assert "stripe.checkout" in sys.modules
+    assert not {"stripe.events", "stripe.params"} & set(sys.modules)

@@ -40,7 +40,7 @@ def test_every_function_has_a_sample_event_and_every_event_a_test():
     handlers = {each["Handler"] for each in Deployed().of_type("AWS::Lambda::Function").values()}
 
     assert {f"functions.{name.partition('-')[0]}.handler" for name in EVENTS} == handlers
-    assert EVENTS.keys() == {*ANSWERS, "totals", "totals-daily"}
+    assert EVENTS.keys() == {*ANSWERS, "payments", "totals", "totals-daily"}
 
 
 @pytest.mark.parametrize("name", ANSWERS)
@@ -69,6 +69,14 @@ def test_the_daily_event_runs_on_an_empty_table(variables):
     mail = {"TOKENS_MAIL_SENDER": "tokens@example.com", "TOKENS_PUBLIC_URL": "https://llm.example.com"}
 
     assert invoke_buffered("functions.totals.handler", event, **variables, **mail) is None
+
+
+def test_the_payments_function_takes_a_job_and_a_request(variables):
+    job = json.loads(EVENTS["payments"].read_bytes())
+    request = proxy_event("/payments/checkouts/unknown")
+
+    assert invoke_buffered("functions.payments.handler", job, **variables) is None
+    assert invoke_buffered("functions.payments.handler", request, **variables)["statusCode"] == 404
 
 
 def test_every_cookie_is_kept_and_an_svg_goes_as_text(monkeypatch):

@@ -6,18 +6,23 @@
 
 import itertools
 import json
+from decimal import Decimal
 from pathlib import Path
 from unittest import mock
 
 from shared.billing.ids import new_request_id
 from shared.billing.ledger import Attempt, Outcome, Refusal
+from shared.billing.orders import Order, Payment, Reversal, new_order_id, with_reports
 from shared.billing.pricing import Usage
 from shared.operations.admin_keys import create_admin_key
 from shared.operations.credits import post_credit
 from shared.operations.keys import revoke_key
+from shared.operations.orders import change_order
+from shared.operations.vouchers import create_vouchers, redeem_voucher
 from shared.store.documents import FORMAT_VERSION
 from shared.store.holds import Holds
 from shared.store.ledger import Ledger
+from shared.store.orders import Orders, ProviderReports
 from shared.store.sent_alerts import SentAlerts
 from shared.store.sign_ins import Access, SignIns
 from shared.store.totals import Totals
@@ -45,6 +50,7 @@ def write_every_kind(table):
     catalogs = shop.operator.deployment.catalogs
     catalogs.write(CATALOG, replacing=catalogs.read_with_version()[0])
     post_credit(shop.operator, shop.id, "1250", "BDT", "invoice 1", note="By bank transfer")
+    write_payments(shop.operator, shop.id)
     shop.subscribe(email="billing@example.com", rpm=100, concurrency=5, overflow=True)
     capped = shop.new_key(monthly_cap_nanos=USD, allowed_models=["planned"], expires_at=shop.clock() + 10**6)
 
@@ -74,6 +80,21 @@ def write_every_kind(table):
         "late": late.request_id,
         "refused": refusal.request_id,
     }
+
+
+def write_payments(operator, account_id):
+    """A refunded order and a redeemed voucher. Together they leave the balance as it was."""
+    now = operator.now()
+    order = Order(new_order_id(now), account_id, "stripe", Decimal(20), "USD", Decimal(1), now)
+    payment = Payment("pi_1", order.id, order.amount, "USD")
+    refund = Reversal("re_1", payment.id, "refund", order.amount, "USD")
+    Orders(operator.table).create(order, [])
+    reports = ProviderReports(operator.table, "stripe")
+    reports.add_payment(payment)
+    reports.add_reversal(refund, now)
+    change_order(operator, order, lambda it: with_reports(it, payment, [refund]))
+    voucher = redeem_voucher(operator, account_id, create_vouchers(operator, "5", "USD", 1)[1][0]).credit
+    post_credit(operator, account_id, "5", "USD", "returned", kind="refund", payment=voucher.reference)
 
 
 def load(path):

@@ -62,7 +62,7 @@ def test_a_stored_account_goes_on_serving_from_where_it_was(table, stored):
 
 def test_a_stored_ledger_reads_the_same(table, stored):
     ledger = Ledger(table)
-    (credit,) = ledger.credits(stored.account_id)
+    credit = next(ledger.credits(stored.account_id))
     assert (credit.amount, credit.currency, credit.rate) == (Decimal(1250), "BDT", Decimal(125))
     assert ledger.credit(stored.account_id, credit) == credit
     assert ledger.find(stored.served).outcome == EVERY_FIELD
@@ -102,7 +102,7 @@ def test_stored_operators_lists_and_sessions_are_still_found(table, stored):
 def test_every_kind_of_item_carries_the_format_version(store, table):
     write_every_kind(table)
     prefixes = {item["pk"]["S"].partition("#")[0] for item in store.items()}
-    assert prefixes == {"ACCOUNT", "ADMIN", "CATALOG", "KEY", "LEDGER", "SIGNIN", "USAGE"}
+    assert prefixes == {"ACCOUNT", "ADMIN", "CATALOG", "KEY", "LEDGER", "PAYMENT", "SIGNIN", "USAGE"}
     assert all(item["v"] == number(FORMAT_VERSION) for item in store.items())
 
 

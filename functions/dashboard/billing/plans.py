@@ -1,11 +1,13 @@
 """Choosing a plan, and buying it from the wallet."""
 
+import secrets
+
 from fastapi import APIRouter, Response
 
 from functions.dashboard.visit import Owner, SignedForm, Visit
 from shared.billing.standing import WINDOW_LABELS
 from shared.operations.errors import OperationError
-from shared.operations.plan_purchases import buy_plan, new_purchase_reference, offer_plan, plans_for_sale
+from shared.operations.plan_purchases import buy_plan, offer_plan, plans_for_sale, purchase_reference
 from shared.operations.renewals import RENEW_AHEAD_MINUTES
 
 router = APIRouter(prefix="/billing/plans")
@@ -24,14 +26,14 @@ def purchase_page(visit: Owner, plan: str) -> Response:
 
 @router.post("/buy")
 def buy(visit: Owner, form: SignedForm) -> Response:
-    """Each showing of the form has its own reference, so a reload or a double click buys nothing more."""
+    """Each showing of the form has its own id, so a reload or a double click buys nothing more."""
     plan_id = form.get("plan", "")
     try:
         grant, already_applied = buy_plan(
             visit.actor,
             visit.account.id,
             plan_id,
-            form.get("reference", ""),
+            purchase_reference(form.get("form_id", "")),
             renews="renews" in form,
             fingerprint=form.get("offer", ""),
         )
@@ -47,7 +49,7 @@ def _purchase_page(visit: Visit, plan_id: str, error: OperationError | None = No
         error.status if error else 200,
         # The purchase reads the catalog afresh, so a cached one could show an offer that it would refuse.
         offer=offer_plan(visit.deployment.catalogs.read(), visit.account, plan_id, visit.now),
-        reference=new_purchase_reference(),
+        form_id=secrets.token_hex(8),
         renew_ahead_hours=RENEW_AHEAD_MINUTES // 60,
         error=error,
     )

@@ -93,10 +93,11 @@ class StripeStandIn:
         return JSONResponse(self.sessions[session_id])
 
     def _read_session(self, given: dict[str, str]) -> Response:
-        # Sessions are not kept over a restart, so an unknown one is from an earlier run.
-        session = self.sessions.get(given["id"], {"id": given["id"], "status": "expired"})
+        session = self.sessions.get(given["id"])
+        if session is None:
+            return _refusal(404, "No such checkout.session.")
         if given.get("expand[0]") == "payment_intent":
-            session = {**session, "payment_intent": self.intents.get(session.get("payment_intent") or "")}
+            session = {**session, "payment_intent": self.intents.get(session["payment_intent"])}
         return JSONResponse(session)
 
     def _list_events(self, given: dict[str, str]) -> Response:
