@@ -6,6 +6,9 @@
 # change all of these, so check them before you sell. `tokens catalog test` checks each route.
 
 # currencies: {BDT: 125}                # what a dollar costs, if you take credit in taka
+# payments:                             # lets customers add credit themselves; see docs/payments.md
+#   stripe: {secret: STRIPE_KEY, webhook_secret: STRIPE_WEBHOOK_SECRET}
+#   sslcommerz: {store_id: your-store, secret: SSLCOMMERZ_PASSWORD}
 # links: {top_up: https://example.com/top-up, support: "mailto:help@example.com"}
 
 # For accounts with no plan and no limits of their own. Agents and batch jobs send many requests at once.

@@ -88,17 +88,18 @@ class Stack:
 
     def set_secret(self, name: str, value: str, *, payments: bool) -> None:
         with aws_failures():
-            ssm = self.client("ssm")
-            parameter = f"{self._secrets_path(payments)}/{name}"
-            ssm.put_parameter(Name=parameter, Value=value, Type="SecureString", Overwrite=True)
-            if payments:  # it may have been set before the catalog said what it is for
-                ssm.delete_parameters(Names=[f"{self._secrets_path(payments=False)}/{name}"])
+            self.client("ssm").put_parameter(
+                Name=f"{self._secrets_path(payments)}/{name}",
+                Value=value,
+                Type="SecureString",
+                Overwrite=True,
+            )
+        if payments:
+            self._delete(name, payments=False)  # it may have been set before the catalog said what it is for
 
     def delete_secret(self, name: str) -> None:
-        names = [f"{self._secrets_path(payments)}/{name}" for payments in (False, True)]
-        with aws_failures():
-            if not self.client("ssm").delete_parameters(Names=names).get("DeletedParameters"):
-                raise Failure(f"There is no secret {name}.", ExitCode.NOT_FOUND)
+        if not (self._delete(name, payments=False) or self._delete(name, payments=True)):
+            raise Failure(f"There is no secret {name}.", ExitCode.NOT_FOUND)
 
     def unsettled_lines(self, request_id: str) -> Iterator[str]:
         """The log lines that may hold the request's failed settlement. Its id says when to look."""
@@ -112,6 +113,16 @@ class Stack:
                 filterPattern=f"unsettled_entry {json.dumps(request_id)}",
             ):
                 yield from (event["message"] for event in page["events"])
+
+    def _delete(self, name: str, *, payments: bool) -> bool:
+        """Returns whether the secret was there."""
+        with aws_failures():
+            ssm = self.client("ssm")
+            try:
+                ssm.delete_parameter(Name=f"{self._secrets_path(payments)}/{name}")
+            except ssm.exceptions.ParameterNotFound:
+                return False
+        return True
 
     def _secrets_path(self, payments: bool) -> str:
         """Payment providers' secrets have a path of their own, which only the payments function can read."""

@@ -20,8 +20,8 @@ from tokens_cli import stack as stack_module
 SECRETS = "/tokens/tokens-gateway/secrets"
 
 
-def secret(name):
-    parameter = boto3.client("ssm").get_parameter(Name=f"{SECRETS}/{name}", WithDecryption=True)["Parameter"]
+def secret(name, path=SECRETS):
+    parameter = boto3.client("ssm").get_parameter(Name=f"{path}/{name}", WithDecryption=True)["Parameter"]
     assert parameter["Type"] == "SecureString"
     return parameter["Value"]
 
@@ -144,6 +144,23 @@ def test_a_secret_comes_from_standard_input_and_is_listed_without_its_value(run,
     assert "sk-piped" not in str(listed)
     run("secrets delete CHAT_KEY --yes")
     run("secrets delete CHAT_KEY --yes", code=4)
+
+
+def test_a_payment_secret_is_kept_where_inference_cannot_read_it(run, deployed):
+    def is_set():
+        return {
+            row["name"]: row["set"] for row in run("secrets list --json") if row["providers"] == ["stripe"]
+        }
+
+    for name in ("STRIPE_KEY", "HOOK"):  # before the catalog names them
+        run(f"secrets set {name}", input="early")
+    deployed.change_catalog(payments={"stripe": {"secret": "STRIPE_KEY", "webhook_secret": "HOOK"}})
+    assert is_set() == {"HOOK": False, "STRIPE_KEY": True}
+    run("secrets set HOOK", input="whsec_1")
+    assert secret("HOOK", f"{SECRETS}-payments") == "whsec_1"
+    assert boto3.client("ssm").get_parameters_by_path(Path=f"{SECRETS}/")["Parameters"] == []
+    run("secrets delete HOOK --yes")
+    assert is_set() == {"HOOK": False, "STRIPE_KEY": True}
 
 
 @pytest.mark.parametrize(
