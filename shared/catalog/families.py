@@ -75,10 +75,13 @@ FAMILIES = (
     #
     # DeepSeek and Moonshot reject a replayed call that has lost its reasoning. Source: Pydantic AI, LiteLLM.
     Rule(r"^deepseek-(reasoner|flash|v[4-9])", history_demands={"reasoning_content"}),
+    Rule(r"^deepseek-", limit_field="max_tokens"),  # its own API ignores the other name, even behind a proxy
     Rule(r"^kimi-(k2\.[5-9]|k2-thinking|k[3-9])", history_demands={"reasoning_text"}),
     #
     # xAI. Source: Pydantic AI for `stop` and the efforts, and LiteLLM for the penalties.
     Rule(r"^grok-(3-mini|[4-9]|code|build)", rejects=names("stop frequency_penalty presence_penalty")),
+    # The limit covers only the visible answer. Source: quotes of xAI's API reference.
+    Rule(r"(^|[/.])grok-(?!.*non-reasoning)", limit_covers_reasoning=False),
     Rule(r"^grok-4\.3", efforts=("none", *_LOW_TO_HIGH)),
     Rule(r"^grok-4\.[56]", efforts=_LOW_TO_HIGH),
     Rule(r"^grok-4\.7", efforts=(*_LOW_TO_HIGH, "xhigh")),

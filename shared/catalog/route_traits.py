@@ -26,4 +26,8 @@ def family_id(alias: str, model: Model, route: Route, provider: Provider) -> str
     if route.family or not (route.model.startswith("arn:") or provider.profile_name == "azure"):
         return route.family or route.model
     guesses = (route.model, alias.rpartition("/")[2], (model.name or "").replace(" ", "-"))
-    return next((guess for guess in guesses if any(rule.matches(guess) for rule in FAMILIES)), None)
+    return next((guess for guess in guesses if is_of_a_known_family(guess)), None)
+
+
+def is_of_a_known_family(model_id: str) -> bool:
+    return any(rule.matches(model_id) for rule in FAMILIES)

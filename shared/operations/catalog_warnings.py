@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from shared.billing.pricing import Usage, applied_rates
 from shared.catalog.price_groups import catalog_for
-from shared.catalog.route_traits import family_id, route_traits
+from shared.catalog.route_traits import family_id, is_of_a_known_family, route_traits
 from shared.catalog.schema import Catalog, Model, Price, Route
 from shared.catalog.tool_names import WEB_SEARCH, tool_name
 from shared.wire.tools import needs_a_price
@@ -92,6 +92,8 @@ def _words(loss: _Loss) -> str:
 
 def _unfit_route(catalog: Catalog, alias: str, model: Model, route: Route) -> Iterator[str]:
     provider, speaks = catalog.providers[route.provider], catalog.speaks(route)
+    if route.family and not is_of_a_known_family(route.family):
+        yield f"no traits are known for the family '{route.family}'. Check its spelling."
     if route.model.startswith("arn:") and family_id(alias, model, route, provider) is None:
         yield f"nothing says which model the ARN at {route.provider} is. Set the route's `family` to its id."
     traits = route_traits(alias, model, route, provider)

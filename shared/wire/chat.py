@@ -34,7 +34,9 @@ class Chat(ApiFormat):
         fitted, traits = super().fit(request, options), options.traits
         if fitted.get("stream") and traits.takes_in_chat("stream_options"):
             fitted["stream_options"] = as_object(fitted.get("stream_options")) | {"include_usage": True}
-        if fitted.get("store") or (traits.stores_by_default and self.can_be_stored):
+        if fitted.get("store") or (
+            traits.stores_by_default and self.can_be_stored and traits.takes_in_chat("store")
+        ):
             fitted["store"] = False
         if options.output_limit is not None and traits.limit_field in self.limit_fields:
             fitted = {name: value for name, value in fitted.items() if name not in self.limit_fields}

@@ -66,6 +66,12 @@ def test_a_route_that_would_fail_its_callers_is_named(upstream, says):
     assert says in warning
 
 
+def test_a_misspelt_family_is_named():
+    routes = [{"provider": "chat", "model": "m", "family": "cluade-opus-5"}]
+    (warning,) = catalog_warnings(make_catalog(models={"test/chat": {"routes": routes}}))
+    assert "'cluade-opus-5'. Check its spelling" in warning
+
+
 @pytest.mark.parametrize("command", ["catalog check", "catalog apply --yes"])
 def test_check_and_apply_warn_and_go_on(tokens, provider, command):
     source = merged(catalog_source(provider.url), {"models": priced({"output": "1"}, {})})

@@ -51,6 +51,7 @@ def test_the_host_tells_the_profile():
     [
         *((each, "m", "max_tokens") for each in ("deepseek", "ollama", "mistral", "moonshot", "perplexity")),
         *((each, "m", "max_tokens") for each in ("vllm", "llama.cpp")),
+        ("generic", "deepseek-flash", "max_tokens"),
         ("dashscope", "qwen-plus", "max_tokens"),
         ("dashscope", "qwen3.7-max", "max_completion_tokens"),
         ("azure", "Mistral-Large-3", "max_tokens"),
@@ -64,7 +65,7 @@ def test_the_limit_goes_under_the_name_that_the_provider_obeys(profile, model, o
 
 
 def test_a_limit_that_leaves_reasoning_out_is_known():
-    uncovered = [("grok-4.7", "xai"), ("qwen3-32b", "dashscope")]
+    uncovered = [("grok-4.7", "xai"), ("x-ai/grok-4.7", "openrouter"), ("qwen3-32b", "dashscope")]
     covered = [("grok-4.20-non-reasoning", "xai"), ("qwen3.6-plus", "dashscope"), ("o3", "openai")]
     assert [each for each in uncovered + covered if not traits_of(*each).limit_covers_reasoning] == uncovered
 

@@ -1,8 +1,7 @@
 """Repairs to earlier turns, which another model may have written, or a client may have trimmed."""
 
 import re
-from base64 import b32encode
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from hashlib import sha256
 
@@ -23,7 +22,10 @@ def fit_chat_history(draft: Draft) -> None:
         return
     if not (messages := _all_objects(draft.body.get("messages"))):
         return
-    if pattern := traits.call_ids:
+    calls = (
+        call for message in messages if "tool_calls" in message for call in objects_in(message["tool_calls"])
+    )
+    if (pattern := traits.call_ids) and _has_foreign_id(calls, pattern):
         messages = [_with_chat_ids(message, pattern) for message in messages]
     for demand, meet in _DEMANDS.items():
         if demand in traits.history_demands:
@@ -36,7 +38,9 @@ def fit_chat_history(draft: Draft) -> None:
 def fit_messages_history(draft: Draft) -> None:
     if not (messages := _all_objects(draft.body.get("messages"))):
         return
-    if pattern := draft.traits.call_ids:
+    answers = (message.get("content") for message in messages if message.get("role") == "assistant")
+    blocks = (block for content in answers for block in objects_in(content))
+    if (pattern := draft.traits.call_ids) and _has_foreign_id(blocks, pattern):
         messages = [_with_block_ids(message, pattern) for message in messages]
     if not draft.traits.prefill and _is_a_prefill(messages[-1]):
         messages = [*messages, {"role": "user", "content": [{"type": "text", "text": notes.CONTINUE}]}]
@@ -54,12 +58,18 @@ def _all_objects(value: object) -> list[Json]:
     return objects if isinstance(value, list) and len(objects) == len(value) else []
 
 
+def _has_foreign_id(calls: Iterable[Json], pattern: str) -> bool:
+    """A long conversation seldom has one, and looking costs far less than copying it."""
+    fits = re.compile(pattern).fullmatch
+    return not all(fits(str(call["id"])) for call in calls if "id" in call)
+
+
 def _with_id(holder: Json, field: str, pattern: str) -> Json:
     """A new id depends only on the old one, so it matches its result and keeps the prompt cache valid."""
     call_id = holder.get(field)
     if not isinstance(call_id, str) or re.fullmatch(pattern, call_id):
         return holder
-    return holder | {field: b32encode(sha256(call_id.encode()).digest()).decode()[:_ID_LENGTH]}
+    return holder | {field: sha256(call_id.encode()).hexdigest()[:_ID_LENGTH]}
 
 
 def _with_chat_ids(message: Json, pattern: str) -> Json:
@@ -76,6 +86,8 @@ def _with_block_ids(message: Json, pattern: str) -> Json:
 
 
 def _with_only(known: frozenset[str], message: Json, dropped: set[str]) -> Json:
+    if message.keys() <= known:
+        return message
     dropped.update(f"messages.{name}" for name in message.keys() - known if message[name])
     return {name: value for name, value in message.items() if name in known}
 

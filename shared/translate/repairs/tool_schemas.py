@@ -18,6 +18,7 @@ _ADVANCED_KEYWORDS = frozenset(
         *("propertyNames", "patternProperties", "minProperties", "maxProperties", "unevaluatedProperties"),
         *("dependencies", "dependentRequired", "dependentSchemas", "if", "then", "else", "const"),
         *("contains", "minContains", "maxContains", "uniqueItems", "unevaluatedItems"),
+        *("exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
     }
 )
 
