@@ -38,6 +38,7 @@ def small_function(scratch: Path) -> Iterator[Sequence[str]]:
     with closing(LambdaLoop(store, scratch)) as loop, closing(_Quota(loop)) as quota:
         for work, is_counted in _works():
             provider.answer, store.key = work.answer, poor_key if is_counted else rich_key
+            time.sleep(1)  # until the pause for the last row's CPU is over
             started_at, cpu_before_s = time.monotonic(), quota.cpu_s()
             loop.call(work)
             cpu_s, wait_s = quota.cpu_s() - cpu_before_s, time.monotonic() - started_at
@@ -116,7 +117,6 @@ def _works() -> Iterator[tuple[Work, bool]]:
         return Work(name, "chat", chat(model, content, **fields), whole(spoken, saying(20)))  # type: ignore[arg-type]
 
     yield call("Cold start and a small call", "chat", "Hello"), False
-    yield call("Small call", "chat", "Hello"), False
     stream = chat("messages", stream=True)
     yield (
         Work("Translated stream, 500 events in 5 s", "chat", stream, streamed("messages", saying(500), 0.01)),

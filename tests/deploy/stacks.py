@@ -4,11 +4,13 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import boto3
 import yaml
 
 from tests.deploy.builds import SAM
+from tests.processes.serving import Served
 from tests.support.catalog import SECRETS
 from tests.support.stack import http_client
 
@@ -34,6 +36,17 @@ class DeployedStack:
         environment = os.environ | SECRETS | {"PYTHONPATH": str(self._build.source)}
         command = [sys.executable, "-m", "tokens_cli", *map(str, arguments), "--json"]
         return json.loads(subprocess.check_output(command, cwd=self._folder, env=environment))
+
+    @contextmanager
+    def serving(self):
+        """The URL of a `tokens serve` that finds the stack by itself."""
+        command = [sys.executable, "-m", "tokens_cli", "serve", "--port", "0"]
+        process = subprocess.Popen(command, cwd=self._build.source, stdout=subprocess.PIPE, text=True)
+        try:
+            yield Served(process).url
+        finally:
+            process.terminate()
+            process.wait()
 
     def http(self, key=None):
         return http_client(f"{self._aws_url}/_aws/execute-api/{self.resource('Api')}/live", key)

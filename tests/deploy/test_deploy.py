@@ -9,7 +9,7 @@ from tests.deploy.builds import CURRENT, RELEASED
 from tests.deploy.stacks import DeployedStack
 from tests.support.answers import accepted, events
 from tests.support.catalog import SECRETS, catalog_source
-from tests.support.stack import HELLO, eventually
+from tests.support.stack import HELLO, eventually, http_client
 
 pytestmark = pytest.mark.timeout(1200)
 
@@ -63,8 +63,10 @@ def test_a_new_stack_serves_paid_requests_and_keeps_its_books(deployed, provider
     assert provider.last.headers["authorization"] == f"Bearer {SECRETS['CHAT_KEY']}"  # from Parameter Store
     assert events(accepted(stream).text)[-1] == "[DONE]"
     assert "test/chat" in accepted(page).text
-    assert balance_usd(deployed, first["key"]) == 5 - 4 * COST_USD
-    wait_for_totals(deployed, first["admin_key"], requests=4)
+    with deployed.serving() as url, http_client(url, first["key"]) as http:
+        accepted(http.post("/v1/messages", json=PAID_REQUESTS["/v1/messages"]))
+    assert balance_usd(deployed, first["key"]) == 5 - 5 * COST_USD
+    wait_for_totals(deployed, first["admin_key"], requests=5)
     assert deployed.tokens("audit")["ok"]
 
 
