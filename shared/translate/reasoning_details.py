@@ -1,9 +1,11 @@
-"""OpenRouter streams an entry of `reasoning_details` in pieces, and wants it back whole."""
+"""Chat's `reasoning_details`, in OpenRouter's shape. An entry is streamed in pieces and sent back whole."""
 
 from collections.abc import Iterable
 from io import StringIO
 
-from shared.wire.json import Json
+from shared.wire.json import Json, as_object, objects_in
+
+OUR_ID_PREFIX = "rs_tokens"  # of the entries that are made from a Responses provider's reasoning
 
 
 class ReasoningDetails:
@@ -28,9 +30,27 @@ class ReasoningDetails:
         ]
 
 
+def without_our_details(body: Json) -> Json:
+    """Removes the entries that a Responses route made earlier, which a chat provider cannot decrypt."""
+    messages = body.get("messages")
+    if not isinstance(messages, list) or not any(map(_has_ours, messages)):
+        return body
+    return body | {"messages": [_without_details(each) if _has_ours(each) else each for each in messages]}
+
+
 def detail_text(detail: Json) -> str:
     text = detail.get(_text_field(detail))
     return text if isinstance(text, str) else ""
+
+
+def _has_ours(message: object) -> bool:
+    if not (details := as_object(message).get("reasoning_details")):
+        return False
+    return any(str(detail.get("id")).startswith(OUR_ID_PREFIX) for detail in objects_in(details))
+
+
+def _without_details(message: Json) -> Json:
+    return {name: value for name, value in message.items() if name != "reasoning_details"}
 
 
 def _text_field(detail: Json) -> str:

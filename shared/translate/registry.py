@@ -4,6 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 
 from shared.catalog.schema import Format, Model
+from shared.translate.reasoning_details import without_our_details
 from shared.translate.respelling.request import respell_chat
 from shared.translate.responses_to_chat.replay import without_our_items
 from shared.translate.thinking_blocks import without_our_thinking
@@ -23,6 +24,7 @@ _TRANSLATORS: dict[tuple[Format, Format], tuple[str, str]] = {
 # The lowest output limit that each format's providers accept. A caller's own format may allow less.
 LEAST_OUTPUT_LIMITS: dict[Format, int] = {"chat": 1, "messages": 1, "responses": 16}
 _REASONING_REMOVERS: dict[Format, Callable[[Json], Json]] = {
+    "chat": without_our_details,
     "messages": without_our_thinking,
     "count_tokens": without_our_thinking,
     "responses": without_our_items,

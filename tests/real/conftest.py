@@ -18,7 +18,7 @@ def llama(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def dev(llama, tmp_path_factory):
+def catalog_file(llama, tmp_path_factory):
     """`real/chat` reaches the server's chat endpoint, and `real/responses` its Responses endpoint."""
     provider = {"base_url": f"{llama.url}/v1", "profile": "llama.cpp"}
     fields = {"context_window": CONTEXT_TOKENS, "max_output_tokens": 64, "capabilities": ["tools"]}
@@ -29,9 +29,14 @@ def dev(llama, tmp_path_factory):
             "real/responses": model("responses", "smollm2", **fields),
         },
     }
-    folder = tmp_path_factory.mktemp("gateway")
-    (folder / "catalog.yaml").write_text(json.dumps(catalog))
-    with running_dev(folder, "--catalog", folder / "catalog.yaml") as running:
+    path = tmp_path_factory.mktemp("gateway") / "catalog.yaml"
+    path.write_text(json.dumps(catalog))
+    return path
+
+
+@pytest.fixture(scope="session")
+def dev(catalog_file):
+    with running_dev(catalog_file.parent, "--catalog", catalog_file) as running:
         yield running
 
 

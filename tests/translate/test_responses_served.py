@@ -111,3 +111,11 @@ def test_a_stop_sequence_is_obeyed_although_responses_has_none(customer, provide
     chat, messages = customer.chat(ALIAS, stop="END"), customer.messages(ALIAS, stop_sequences=["END"])
     assert chat.json()["choices"][0]["message"]["content"] == messages.json()["content"][0]["text"] == "One. "
     assert "x-tokens-dropped" not in {**chat.headers, **messages.headers}
+
+
+def test_encrypted_reasoning_is_removed_when_the_conversation_moves_to_a_chat_route(customer, provider):
+    provider.queue(Raw(response(REASONING, FUNCTION_CALL)))
+    calling = customer.chat(ALIAS, tools=CHAT_TOOLS).json()["choices"][0]["message"]
+    accepted(customer.chat("test/chat", messages=[*HELLO, calling, tool()], tools=CHAT_TOOLS))
+    secret = REASONING["encrypted_content"]
+    assert (secret in str(calling), secret in str(provider.last.body)) == (True, False)

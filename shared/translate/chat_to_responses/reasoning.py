@@ -7,7 +7,7 @@ entries have OpenRouter's shape, which many chat clients already keep.
 from hashlib import sha256
 
 from shared.translate.names import made_up_id
-from shared.translate.reasoning_details import ReasoningDetails
+from shared.translate.reasoning_details import OUR_ID_PREFIX, ReasoningDetails
 from shared.translate.translation import Target
 from shared.wire.json import Json
 
@@ -20,7 +20,7 @@ def origin_of(target: Target) -> str:
     A provider rejects reasoning that was encrypted for another model or account, so an entry goes back
     only to the route that made it. It is a digest, which keeps the route's names from the caller.
     """
-    return "rs_" + sha256(f"{target.provider}\0{target.model}".encode()).hexdigest()[:16]
+    return OUR_ID_PREFIX + sha256(f"{target.provider}\0{target.model}".encode()).hexdigest()[:16]
 
 
 def reasoning_detail(encrypted: str | None, text: str, origin: str, index: int) -> Json | None:
