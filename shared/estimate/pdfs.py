@@ -29,13 +29,13 @@ def read_pages(pdfs: list[bytes]) -> list[str] | None:
             timeout=_MAX_WAIT_S,
             check=True,
         )
-    except subprocess.SubprocessError:
+    except (subprocess.SubprocessError, OSError):
         return None
     return msgspec.json.decode(child.stdout, type=list[str])
 
 
 def _main() -> None:
-    # Without a cipher library of its own to load, pypdf stays small. It then cannot read a locked file.
+    # pypdf would load these optional libraries if they are installed, and they take much of the memory.
     sys.modules |= dict.fromkeys(("cryptography", "PIL"))  # type: ignore[arg-type]
     from pypdf import PdfReader
 

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from threading import Lock
 
 CountTokens = Callable[[str], int]
 
@@ -23,7 +22,6 @@ _ENCODINGS = {
 _MAX_RANKS = 100_256
 _SLICE_CHARACTERS = 8192
 _TOKENS_PER_CUT = 4  # a cut can split a word, and change how the pieces beside it merge
-_loading = Lock()
 
 
 def encoding_of(model_id: str) -> str | None:
@@ -31,14 +29,9 @@ def encoding_of(model_id: str) -> str | None:
     return next((name for name, ids in _ENCODINGS.items() if ids.search(model_id.lower())), None)
 
 
-def tokenizer(encoding: str) -> CountTokens:
-    """Counts a text's tokens, never too low. Blocks while the encoding loads."""
-    with _loading:
-        return _load(encoding)
-
-
 @cache
-def _load(name: str) -> CountTokens:
+def tokenizer(name: str) -> CountTokens:
+    """Counts a text's tokens in this encoding, never too low. Blocks while the encoding loads."""
     from tiktoken import Encoding
 
     with gzip.open(VOCABULARIES / f"{name}.tiktoken.gz") as lines:

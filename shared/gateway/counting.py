@@ -1,6 +1,7 @@
 """A close upper bound on a prompt's tokens, for a request that a quick bound would refuse or shorten."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
 from shared.estimate.prompt import Prompt, Reader
 from shared.estimate.tokenizers import encoding_of
@@ -15,29 +16,36 @@ _MARGIN_PERCENT = 5
 _MARGIN_TOKENS = 16
 
 
-async def count_input(providers: Providers, request: ModelRequest, prompt: Prompt) -> int:
-    """The highest bound among the request's routes, since it may fail over to any of them."""
-    readers = [reader_of(request, call) for call in request.calls]
-    counted: dict[str, int] = {}  # by model id
-    for call, reader in zip(request.calls, readers, strict=True):
-        counts_itself = encoding_of(reader.model_id) and not prompt.attachments
-        if counts_itself or _count_for(reader, counted) or (counting := counting_call(call)) is None:
-            continue
-        count = await count_at_provider(providers, counting)
-        if count and not _left_out_input(counting, call):
-            counted[_spelling(reader.model_id)] = count + count * _MARGIN_PERCENT // 100 + _MARGIN_TOKENS
-    return max(
-        [await _bound(prompt, reader, _count_for(reader, counted)) for reader in dict.fromkeys(readers)]
-    )
+class InputCounter:
+    def __init__(self, providers: Providers) -> None:
+        self._providers = providers
+        # One thread of its own bounds the memory that counting takes, and never delays a call to the store.
+        self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="count")
 
+    async def count(self, request: ModelRequest, prompt: Prompt) -> int:
+        """The highest bound among the request's routes, since it may fail over to any of them."""
+        readers = [reader_of(request, call) for call in request.calls]
+        counts: dict[str, int] = {}  # the providers', by model id
+        for call, reader in zip(request.calls, readers, strict=True):
+            tokenizer_suffices = encoding_of(reader.model_id) and not prompt.attachments
+            if not tokenizer_suffices and not _count_for(reader, counts) and (count := await self._ask(call)):
+                counts[_spelling(reader.model_id)] = count
+        return max([await self._bound(prompt, it, _count_for(it, counts)) for it in dict.fromkeys(readers)])
 
-async def _bound(prompt: Prompt, reader: Reader, count: int | None) -> int:
-    quick = prompt.quick_bound(reader)
-    if count:
-        return max(count, min(quick, count + prompt.uncounted_tokens(reader)))
-    if prompt.can_be_read(reader):
-        return min(quick, await asyncio.to_thread(prompt.read_bound, reader))
-    return quick
+    async def _ask(self, call: RouteCall) -> int | None:
+        counting = counting_call(call)
+        count = await count_at_provider(self._providers, counting) if counting else None
+        if counting is None or count is None or _left_out_input(counting, call):
+            return None
+        return count + count * _MARGIN_PERCENT // 100 + _MARGIN_TOKENS
+
+    async def _bound(self, prompt: Prompt, reader: Reader, count: int | None) -> int:
+        quick = prompt.quick_bound(reader)
+        if count:
+            return max(count, min(quick, count + prompt.uncounted_tokens(reader)))
+        if prompt.can_be_read(reader):
+            return min(quick, await asyncio.wrap_future(self._thread.submit(prompt.read_bound, reader)))
+        return quick
 
 
 def _left_out_input(counting: RouteCall, call: RouteCall) -> bool:

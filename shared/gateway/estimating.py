@@ -80,6 +80,8 @@ def _reasons_past_limit(call: RouteCall) -> bool:
 
 def _server_tools(request: ModelRequest, prompt: Prompt) -> tuple[ServerTool, ...]:
     body, price = request.body, request.model.price
+    if not request.api_format.limit_fields:  # a compaction or an embedding runs no tool
+        return ()
     tools: tuple[ServerTool, ...] = ()
     searches = any(call.traits.always_searches for call in request.calls)
     if any(call.native for call in request.calls):  # a translation runs no tool at the provider

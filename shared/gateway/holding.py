@@ -6,11 +6,10 @@ from functools import partial
 from shared.billing.quick_decision import CountNeeded
 from shared.estimate.prompt import Prompt
 from shared.gateway.billing import Admission, Caller, SentHold
-from shared.gateway.counting import count_input
+from shared.gateway.counting import InputCounter
 from shared.gateway.estimating import quick_estimate
 from shared.gateway.gateway import Gateway
 from shared.gateway.model_request import ModelRequest
-from shared.providers.client import Providers
 from shared.wire.bounds import Bounds
 from shared.wire.usage_meter import ExpectedUsage
 
@@ -24,7 +23,7 @@ class Held:
 
 async def hold(
     gateway: Gateway,
-    providers: Providers,
+    counter: InputCounter,
     caller: Caller,
     request: ModelRequest,
     request_id: str,
@@ -42,7 +41,7 @@ async def hold(
         admission = await gateway.in_thread_uncancelled(admit, estimate)
     except CountNeeded:
         await gateway.in_thread(billing.count, caller, catalog, alias, "counted")
-        estimate = estimate.with_input(await count_input(providers, request, prompt))
+        estimate = estimate.with_input(await counter.count(request, prompt))
         admission = await gateway.in_thread_uncancelled(admit, estimate)
 
     approval = admission.approval

@@ -16,6 +16,7 @@ from shared.estimate.prompt import Prompt
 from shared.gateway.app import api_app
 from shared.gateway.billing import Caller
 from shared.gateway.context import RequestContext
+from shared.gateway.counting import InputCounter
 from shared.gateway.forwarding import Forwarded, Forwarder, Outgoing
 from shared.gateway.gateway import Endpoint, Gateway
 from shared.gateway.holding import hold
@@ -49,9 +50,10 @@ class Inference:
         self._memory = RequestMemory(deployment.settings)
         self._timing = timing = Timing.from_settings(deployment.settings)
         credentials = Credentials(deployment.secrets, deployment.secret_is_cached)
-        self._providers = Providers(credentials, timing.connect_s, timing.silence_s, transport)
+        providers = Providers(credentials, timing.connect_s, timing.silence_s, transport)
         cooldowns = Cooldowns(deployment.clock, timing.rest_s)
-        self._forwarder = Forwarder(self._providers, cooldowns, self.gateway.monitor)
+        self._counter = InputCounter(providers)
+        self._forwarder = Forwarder(providers, cooldowns, self.gateway.monitor)
 
     def app(self, formats: dict[str, ApiFormat]) -> FastAPI:
         return api_app(self.gateway, self.endpoints(formats))
@@ -85,7 +87,7 @@ class Inference:
 
         deadline = timing.deadline(context.incoming.scope, spent_s=context.duration_ms / 1000)
         ends_at = gateway.wall_time(deadline.final)
-        held = await hold(gateway, self._providers, caller, request, context.request_id, ends_at)
+        held = await hold(gateway, self._counter, caller, request, context.request_id, ends_at)
 
         outgoing = Outgoing(
             context.request_id,

@@ -6,6 +6,7 @@ import pytest
 
 from shared.billing.money import to_usd
 from tests.support.catalog import model
+from tests.support.provider import Raw
 
 SEARCH = {"type": "web_search_20250305", "name": "web_search"}
 FETCH = {"type": "web_fetch_20250910", "name": "web_fetch"}
@@ -127,3 +128,11 @@ def test_a_compaction_is_held_as_a_second_run(customer):
     setting = {"edits": [{"type": "compact_20260112"}]}
 
     assert held_usd(customer, customer.messages(context_management=setting)) > 2 * plain
+
+
+def test_compacting_a_conversation_is_held_for_the_models_maximum_and_sent_no_bound(stack, customer):
+    stack.provider.queue(Raw({"output": [], "usage": {"input_tokens": 10}}))
+    body = {"model": "test/openai", "input": "Hi", "tools": [{"type": "web_search"}]}
+
+    assert held_usd(customer, customer.http.post("/v1/responses/compact", json=body)) > Decimal("0.064")
+    assert stack.provider.last.body.keys() == body.keys()
