@@ -2,6 +2,7 @@
 
 import asyncio
 from concurrent.futures import Executor
+from contextlib import suppress
 from functools import partial
 
 import httpx
@@ -34,6 +35,7 @@ from shared.wire.json import encode
 from shared.wire.usage_meter import ExpectedUsage
 
 _COUNT_S = 20  # a provider that counts more slowly than this is not worth waiting for
+_STREAM_END_S = 20  # how long a stream's last event waits for its caller to read
 _LAST_WRITE_S = 0.2  # how long a gateway that is stopping waits for a caller to read
 
 
@@ -145,7 +147,9 @@ def _outcome(context: RequestContext, forwarded: Forwarded) -> Outcome:
 async def _finish(context: RequestContext, forwarded: Forwarded) -> None:
     """Sends the end of the response. Then raises the cancellation that was put off, if there was one."""
     ending = context.fail(forwarded.error) if forwarded.error else context.response.end(forwarded.ending)
-    if not is_stopping():
-        return await ending
-    await asyncio.gather(asyncio.wait_for(ending, _LAST_WRITE_S), return_exceptions=True)
-    raise asyncio.CancelledError
+    if is_stopping():
+        await asyncio.gather(asyncio.wait_for(ending, _LAST_WRITE_S), return_exceptions=True)
+        raise asyncio.CancelledError
+    with suppress(TimeoutError):  # a caller who has stopped reading must not keep the request's memory
+        async with asyncio.timeout(_STREAM_END_S if context.response.stream else None):
+            await ending

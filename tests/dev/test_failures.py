@@ -1,22 +1,20 @@
 """`tokens dev` when its disk, its data or a caller misbehaves."""
 
-import json
-import socket
 import sqlite3
 import sys
-from contextlib import closing
-from itertools import repeat
+from contextlib import closing, contextmanager
 
 import psutil
 import pytest
 
-from shared.store.documents import key
+from shared.billing.ids import new_request_id
+from shared.store.documents import key, text
 from tests.dev.support import call, catalog_file, chat
+from tests.processes.serving import endless_stream, open_stream
 from tests.support.answers import accepted, refusal
 from tests.support.catalog import SECRETS
 from tests.support.dev import running_dev
-from tests.support.provider import Stream
-from tests.support.stack import HELLO, eventually
+from tests.support.stack import eventually
 from tests.support.store import InspectableStore
 from tokens_cli.dev.folder import TABLE_FILE, claimed
 from tokens_cli.failure import Failure
@@ -61,16 +59,34 @@ def test_a_read_only_folder_is_named(tmp_path, monkeypatch):
         pass
 
 
-def test_it_starts_on_a_folder_with_a_hold_that_cannot_be_released(tmp_path):
+@contextmanager
+def stored_account(dev, account_id):
+    """The account's item, to be changed while `tokens dev` is not running."""
+    with closing(InspectableStore(dev.folder / TABLE_FILE)) as store:
+        item = store.table().call("GetItem", Key=key(f"ACCOUNT#{account_id}", "account"))["Item"]
+        yield item
+        store.load([item])
+
+
+def test_a_hold_too_large_for_dynamodb_is_released_at_the_next_start(tmp_path):
+    too_large, window = 48 * 10**125, "usd:session_5h:29981891"  # as a `best_of` of 10**120 once held
+    with running_dev(tmp_path) as first:
+        request_id = new_request_id(0, first.account_id)
+    with stored_account(first, first.account_id) as item:
+        item["counters"]["M"][window] = {"N": str(too_large)}
+        item["holds"]["M"][request_id] = text([0, 1, too_large, False, [window]])
+
+    with running_dev(tmp_path) as second:
+        accepted(chat(second))
+    with stored_account(second, second.account_id) as item:
+        assert item["holds"]["M"] == {}
+
+
+def test_a_damaged_account_is_named_and_stops_no_other(tmp_path):
     with running_dev(tmp_path) as first:
         other = call(first, "/admin/accounts", first.admin_key, name="Other").json()["id"]
-    with closing(InspectableStore(first.folder / TABLE_FILE)) as store:
-        item = store.table().call("GetItem", Key=key(f"ACCOUNT#{other}", "account"))["Item"]
-        too_large, window = 48 * 10**125, "usd:session_5h:29981891"  # as a `best_of` of 10**120 once held
-        item["counters"]["M"][window] = {"N": str(too_large)}
-        beyond_dynamodb = {"S": json.dumps([0, 1, too_large, False, [window]], separators=(",", ":"))}
-        item["holds"]["M"][f"req_{0:011}{other.removeprefix('acct_')}{0:09}"] = beyond_dynamodb
-        store.load([item])
+    with stored_account(first, other) as item:
+        item["terms"] = text("not an account's terms")
 
     with running_dev(tmp_path) as second:
         accepted(chat(second))
@@ -79,16 +95,9 @@ def test_it_starts_on_a_folder_with_a_hold_that_cannot_be_released(tmp_path):
 
 
 def test_it_stops_while_a_caller_has_stopped_reading(tmp_path, provider):
-    event = {"choices": [{"index": 0, "delta": {"content": "word " * 20_000}}]}
-    provider.queue(Stream(repeat(event)))
-    body = json.dumps({"model": "test/chat", "stream": True, "messages": HELLO})
-    with socket.socket() as caller:
-        with running_dev(tmp_path, "--catalog", catalog_file(tmp_path, provider), env=SECRETS) as dev:
-            caller.connect(("127.0.0.1", int(dev.url.rpartition(":")[2])))
-            caller.sendall(
-                f"POST /v1/chat/completions HTTP/1.1\r\nhost: x\r\nx-api-key: {dev.key}\r\n"
-                f"content-type: application/json\r\ncontent-length: {len(body)}\r\n\r\n{body}".encode()
-            )
-            assert caller.recv(12) == b"HTTP/1.1 200"
-        assert dev.process.returncode == 0
-    assert '"estimated":true' in dev.output.whole()
+    provider.queue(endless_stream())
+    with running_dev(tmp_path, "--catalog", catalog_file(tmp_path, provider), env=SECRETS) as dev:
+        caller = open_stream(dev.url, dev.key)
+        assert caller.recv(12) == b"HTTP/1.1 200"
+    caller.close()
+    assert (dev.process.returncode, '"estimated":true' in dev.output.whole()) == (0, True)

@@ -8,6 +8,7 @@ import pytest
 
 from shared.errors import GatewayError
 from shared.gateway.shared_limit import SharedLimit
+from tests.processes.serving import endless_stream, open_stream
 from tests.support.answers import accepted
 from tests.support.stack import eventually
 
@@ -34,6 +35,19 @@ def test_an_account_whose_store_calls_hang_holds_up_no_other(stack, monkeypatch)
         finally:
             released.set()
     assert {request.result().status_code for request in requests} == {200}
+
+
+def test_a_caller_who_never_reads_does_not_keep_its_request_past_the_deadline(
+    log, stack, customer, monkeypatch
+):
+    monkeypatch.setattr("shared.gateway.inference._STREAM_END_S", 0.1)
+    stack.settings["TOKENS_DEADLINE_S"] = "3"
+    stack.provider.queue(endless_stream())
+
+    with open_stream(stack.url, customer.secret):
+        eventually(lambda: log.saying("request"))
+
+    assert [entry.outcome.error_code for entry in customer.entries()] == ["upstream_timeout"]
 
 
 def test_a_wait_that_runs_out_is_refused_and_takes_nothing():

@@ -5,13 +5,30 @@ import os
 import socket
 import subprocess
 from contextlib import contextmanager
+from itertools import repeat
 from urllib.parse import urlsplit
 
 from tests.support.catalog import SECRETS
 from tests.support.dev import Output
-from tests.support.provider import PATIENCE_S
+from tests.support.provider import PATIENCE_S, Stream
 from tests.support.stack import HELLO, http_client
 from tokens_cli.dev.template import TABLE_NAME
+
+
+def open_stream(url, secret):
+    """A caller's socket, which has sent its request and reads only when the test does."""
+    body = json.dumps({"model": "test/chat", "stream": True, "max_tokens": 100, "messages": HELLO})
+    caller = socket.create_connection(("127.0.0.1", urlsplit(url).port), PATIENCE_S)
+    caller.sendall(
+        f"POST /v1/chat/completions HTTP/1.1\r\nhost: x\r\nx-api-key: {secret}\r\n"
+        f"content-type: application/json\r\ncontent-length: {len(body)}\r\n\r\n{body}".encode()
+    )
+    return caller
+
+
+def endless_stream():
+    """A provider's answer that soon fills the buffers of a caller who does not read."""
+    return Stream(repeat({"choices": [{"index": 0, "delta": {"content": "word " * 20_000}}]}))
 
 
 class Served:
@@ -23,16 +40,6 @@ class Served:
     def chat(self, customer, **fields):
         with http_client(self.url, customer.secret) as http:
             return http.post("/v1/chat/completions", json={"model": "test/chat", "messages": HELLO, **fields})
-
-    def open_stream(self, customer):
-        """A caller's socket, which has sent its request and reads only when the test does."""
-        body = json.dumps({"model": "test/chat", "stream": True, "max_tokens": 100, "messages": HELLO})
-        caller = socket.create_connection(("127.0.0.1", urlsplit(self.url).port), PATIENCE_S)
-        caller.sendall(
-            f"POST /v1/chat/completions HTTP/1.1\r\nhost: x\r\nx-api-key: {customer.secret}\r\n"
-            f"content-type: application/json\r\ncontent-length: {len(body)}\r\n\r\n{body}".encode()
-        )
-        return caller
 
     def peak_memory_mb(self):
         with open(f"/proc/{self.process.pid}/status") as status:

@@ -6,15 +6,14 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from itertools import repeat
 
 import pytest
 
 from shared.operations.audit import audit
-from tests.processes.serving import serving
+from tests.processes.serving import endless_stream, open_stream, serving
 from tests.support.answers import accepted, refusal
 from tests.support.dev import ROOT
-from tests.support.provider import PATIENCE_S, Reply, Stream
+from tests.support.provider import PATIENCE_S, Reply
 from tests.support.stack import HELLO, eventually, http_client
 
 LONG = Reply("word " * 80, output_tokens=80)
@@ -96,7 +95,7 @@ def test_an_account_that_waits_for_memory_holds_up_no_other(served, stack, provi
 
 def test_a_caller_who_hangs_up_pays_for_the_whole_answer(served, customer, provider):
     gate = provider.hold(reply=LONG, after=3)
-    with served.open_stream(customer) as caller:
+    with open_stream(served.url, customer.secret) as caller:
         assert caller.recv(12) == b"HTTP/1.1 200"
     gate.open()
 
@@ -108,7 +107,7 @@ def test_sigterm_records_every_running_request_and_tells_its_caller(served, stac
     customer = stack.customer(concurrency=20)
     provider.hold(times=12, reply=LONG, after=5)
     with ExitStack() as opened:
-        callers = [opened.enter_context(served.open_stream(customer)) for _ in range(12)]
+        callers = [opened.enter_context(open_stream(served.url, customer.secret)) for _ in range(12)]
         streams = [opened.enter_context(caller.makefile("rb")) for caller in callers]
         assert all(any(b"word" in line for line in stream) for stream in streams)
 
@@ -123,8 +122,8 @@ def test_sigterm_records_every_running_request_and_tells_its_caller(served, stac
 
 
 def test_sigterm_ends_it_while_a_caller_has_stopped_reading(served, customer, provider):
-    provider.queue(Stream(repeat({"choices": [{"index": 0, "delta": {"content": "word " * 20_000}}]})))
-    with served.open_stream(customer) as caller:
+    provider.queue(endless_stream())
+    with open_stream(served.url, customer.secret) as caller:
         assert caller.recv(12) == b"HTTP/1.1 200"
         time.sleep(1)  # for the sockets' buffers to fill
 

@@ -16,6 +16,7 @@ from moto.dynamodb.exceptions import (
     ResourceNotFoundException,
 )
 from moto.dynamodb.models import DynamoDBBackend
+from moto.dynamodb.models.dynamo_type import DynamoType
 from moto.dynamodb.models.dynamo_type import Item as MotoItem
 from moto.dynamodb.models.table import Table as MotoTable
 from moto.dynamodb.models.utilities import dynamo_to_dict
@@ -108,10 +109,13 @@ class EmbeddedStore:
         writes = [body for write in request.get("TransactItems", ()) for body in write.values()] or [request]
         named = [write.get("Key") or write["Item"] for write in writes]
         backend = self._moto.dynamodb_backend
-        backend.get_table(TABLE_NAME).items.clear()
+        shown = backend.get_table(TABLE_NAME).items
+        shown.clear()
         for key in named:
             if item := self._items.get(key_of(key)):
-                backend.put_item(TABLE_NAME, item)
+                # Not by a put, which would refuse an item that an update has left with too large a number.
+                pk, sk = DynamoType(item["pk"]), DynamoType(item["sk"])
+                shown[pk][sk] = MotoItem(pk, sk, item)
         reply = self._moto.call(operation, request)
         after = {key_of(key): backend.get_item(TABLE_NAME, key) for key in named}
         self._items.write({key: dynamo_to_dict(item.attrs) if item else None for key, item in after.items()})
