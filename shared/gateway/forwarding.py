@@ -167,4 +167,6 @@ def _is_the_routes_fault(error: GatewayError) -> bool:
 
 def _fails_for_all(failure: BaseException | None) -> bool:
     """Whether no request could have caused this failure."""
-    return failure.status == 401 if isinstance(failure, ProviderFailure) else isinstance(failure, Unreachable)
+    if isinstance(failure, ProviderFailure):
+        return failure.status == 401 or failure.cause == "account"
+    return isinstance(failure, Unreachable)

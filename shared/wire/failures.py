@@ -61,7 +61,7 @@ class ProviderFailure(Exception):
         metadata = as_object(self._error.get("metadata"))
         raw = metadata.get("raw")
         self._text = " ".join((self.message, *self._labels, str(raw or "")[:_MAX_TEXT])).lower()
-        self.cause = _cause_of((str(status), *self._labels, self.message.lower(), *metadata))
+        self.cause = _cause_of((str(status), *self._labels, _providers_own_words(self.message), *metadata))
         self.status = self._true_status(status)
         self._retry_after_s = retry_after_s
 
@@ -164,6 +164,12 @@ def _message_in(error: Json) -> str:
         if listed := objects_in(as_object(said).get("detail") or said):
             return "; ".join(f"{each.get('loc')}: {each.get('msg')}" for each in listed[:10])[:_MAX_TEXT]
     return ""
+
+
+def _providers_own_words(message: str) -> str:
+    """Empty where the message may begin with the caller's words, as Anthropic's does for an unknown field."""
+    said = message.lower()
+    return "" if "extra inputs" in said or len(message) >= _MAX_TEXT else said
 
 
 def _cause_of(signs: tuple[str, ...]) -> Cause | None:

@@ -26,6 +26,8 @@ MONTHLY_CAP = {"type": "rate_limit_error", "details": {"error_code": "enforced_s
         (498, {"message": "No capacity on the flex tier."}, "upstream_error"),
         (429, {"message": "Too many tokens, please wait before trying again."}, "rate_limit_exceeded"),
         (400, {"message": "Unknown field 'API key expired'."}, "invalid_request"),
+        (400, {"message": "billing_error: Extra inputs are not permitted"}, "invalid_request"),
+        (400, {"message": f"API key expired{'.' * 5000}: Extra inputs are not permitted"}, "invalid_request"),
         (403, {"message": "openai/gpt-5 requires moderation on OpenAI. Your input was flagged."}, FILTERED),
         (
             403,
