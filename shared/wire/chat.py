@@ -63,7 +63,7 @@ class Chat(ApiFormat):
         for choice in choices:
             if message := as_object(choice.get("message")):
                 choice.pop("delta", None)  # Perplexity sends an empty one beside the message
-            if message.get("tool_calls") and choice.get("finish_reason") == "stop":
+            if message.get("tool_calls") and choice.get("finish_reason") in ("stop", "", None):
                 choice["finish_reason"] = "tool_calls"
         answer["choices"] = choices or [{"index": 0, **self._no_output, "finish_reason": "stop"}]
         return answer if meter.is_exact else answer | {"usage": chat_usage(meter.usage())}
