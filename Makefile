@@ -25,8 +25,12 @@ lint: .venv/installed  ## Check style, types and imports
 soak: .venv/installed  ## Simulate 100,000 requests under races and faults
 	$(BIN)/python -m tests.simulation $(ARGS)
 
-bench: .venv/installed .venv-lambda/installed .venv-litellm/installed  ## Measure CPU, start-up and memory beside LiteLLM
-	$(BIN)/python -m bench $(ARGS)
+PEERS ?= portkey litellm
+INSTALLED_portkey := bench/portkey/node_modules/installed
+INSTALLED_litellm := .venv-litellm/installed
+
+bench: .venv/installed .venv-lambda/installed $(foreach peer,$(PEERS),$(INSTALLED_$(peer)))  ## Measure CPU, start-up and memory beside Portkey and LiteLLM
+	$(BIN)/python -m bench --peers $(PEERS) $(ARGS)
 
 test-browser: .venv/installed  ## Drive the dashboard in Chromium
 	$(BIN)/pytest tests/browser $(ARGS)
@@ -78,6 +82,10 @@ requirements: .venv/installed  ## Pin what pyproject.toml asks for
 
 .venv-%/installed: requirements/%.txt | .venv-%/bin/pip
 	.venv-$*/bin/$(INSTALL) --requirement $<
+	@touch $@
+
+$(INSTALLED_portkey): bench/portkey/package.json
+	npm install --prefix $(<D) --no-package-lock --ignore-scripts --no-audit --no-fund --loglevel=error
 	@touch $@
 
 # ministack runs the functions on its own Python, which must be the one that the bundle is built for.

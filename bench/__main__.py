@@ -6,26 +6,36 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 from bench.compare import compare
+from bench.peers import PEERS
 from bench.small_function import small_function
 from bench.wide import wide
 
-SUITES = {"compare": compare, "wide": wide, "small-function": small_function}
+SUITES = ("compare", "wide", "small-function")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("--only", choices=SUITES)
-    only = parser.parse_args().only
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="to compare with")
+    parser.add_argument("--rows", default="", metavar="REGEX", help="compare only the rows of these names")
+    options = parser.parse_args()
+    suites = {
+        "compare": partial(compare, peers=options.peers, rows=options.rows),
+        "wide": wide,
+        "small-function": small_function,
+    }
+    only = "compare" if options.rows else options.only
     _leave_the_network()
     for package in ("functions", "shared", "tokens_cli"):
         compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     for name in [only] if only else SUITES:
         with tempfile.TemporaryDirectory() as scratch:
-            _print_tables(SUITES[name](Path(scratch)))
+            _print_tables(suites[name](Path(scratch)))
 
 
 def _print_tables(rows: Iterable[Sequence[str]]) -> None:

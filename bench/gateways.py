@@ -1,7 +1,6 @@
-"""The processes that are measured: the Lambda loop, `tokens dev`, and LiteLLM's proxy."""
+"""The processes that are measured: the Lambda loop, and servers such as `tokens dev`."""
 
 import ctypes
-import json
 import os
 import socket
 import subprocess
@@ -9,16 +8,17 @@ import sys
 import time
 from abc import ABC, abstractmethod
 from contextlib import suppress
+from itertools import cycle, islice
 from pathlib import Path
 
 import httpx
 import psutil
 
 from bench.store import SECRET_NAME, Store
-from bench.work import UPSTREAM, Work
+from bench.streams import Caller, run_streams
+from bench.work import Work
 from tests.runtime.sandbox import ROOT, Sandbox, proxy_event
 
-LITELLM = ROOT / ".venv-litellm/bin/litellm"
 LAMBDA_PYTHON = ROOT / ".venv-lambda/bin/python"  # has only the libraries that a bundle has
 _FUNCTIONS = {"completions": "chat", "count_tokens": "messages"}
 _ENVIRONMENT = {
@@ -35,9 +35,7 @@ class Gateway(ABC):
     name: str
 
     def call(self, work: Work) -> None:
-        status, body = self._send(work)
-        if status != 200 or work.ends_with not in body:
-            raise RuntimeError(f"{self.name} answered '{work.name}' with {status}: {body[-300:]!r}")
+        work.check(self.name, *self._send(work))
 
     def cpu_s(self) -> float:
         """Of all its threads, in the kernel too."""
@@ -90,27 +88,42 @@ class LambdaLoop(Gateway):
         return [sandbox.process for sandbox in self._sandboxes.values()]
 
 
-class _Server(Gateway):
-    def __init__(self, command: list[str | Path], key: str, scratch: Path) -> None:
+class Server(Gateway):
+    def __init__(self, command: list[str | Path], keys: list[str], scratch: Path) -> None:
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
-        headers = {"authorization": f"Bearer {key}", "content-type": "application/json"}
-        self._http = httpx.Client(
-            base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=300, verify=False
-        )
-        with (scratch / f"{self.name}.log").open("wb") as log:
+        self._url = f"http://127.0.0.1:{port}"
+        self._keys = keys
+        self._http = httpx.Client(base_url=self._url, timeout=300, verify=False)
+        with (scratch / f"{type(self).__name__}.log").open("wb") as log:
             self._process = subprocess.Popen(
-                [*command, "--port", str(port)],
+                [*command, f"--port={port}"],
                 env=os.environ | _ENVIRONMENT,
                 cwd=scratch,
                 stdout=log,
                 stderr=log,
             )
 
+    def call(self, work: Work) -> None:
+        if work.streams == 1:
+            super().call(work)
+        else:
+            run_streams(self.callers(work, work.streams), work, spread_s=work.answer.gap_s)
+
+    def callers(self, work: Work, count: int) -> list[Caller]:
+        """They take the keys in turn."""
+        headers = {"content-type": "application/json", **self._headers(work)}
+        keys = islice(cycle(self._keys), count)
+        return [Caller(self._url, headers | {"authorization": f"Bearer {key}"}) for key in keys]
+
+    def _headers(self, work: Work) -> dict[str, str]:
+        return {}
+
     def _send(self, work: Work) -> tuple[int, bytes]:
+        (caller,) = self.callers(work, 1)
         while self._process.poll() is None:
             with suppress(httpx.ConnectError):
-                response = self._http.post(work.path, content=work.body)
+                response = self._http.post(work.path, content=work.body, headers=caller.headers)
                 return response.status_code, response.content
             time.sleep(0.01)
         raise RuntimeError(f"{self.name} stopped with exit code {self._process.returncode}.")
@@ -119,35 +132,13 @@ class _Server(Gateway):
         return [self._process]
 
 
-class TokensDev(_Server):
-    name = "tokens dev"
+class TokensDev(Server):
+    name = "`tokens dev`"
 
     def __init__(self, store: Store, catalog: bytes, scratch: Path) -> None:
         (scratch / "catalog.yaml").write_bytes(catalog)
         options = ["--catalog", "catalog.yaml", "--aws-endpoint", store.url]
-        super().__init__([sys.executable, "-m", "tokens_cli", "dev", *options], store.key, scratch)
-
-
-class LiteLlm(_Server):
-    """With a master key and no database, so it authenticates and bills nothing."""
-
-    name = "LiteLLM"
-
-    def __init__(self, provider_url: str, scratch: Path) -> None:
-        routes = {
-            "chat": {"model": f"openai/{UPSTREAM['chat']}", "api_base": f"{provider_url}/v1"},
-            "messages": {"model": f"anthropic/{UPSTREAM['messages']}", "api_base": provider_url},
-        }
-        config = {
-            "model_list": [
-                {"model_name": alias, "litellm_params": {**route, "api_key": "bench"}}
-                for alias, route in routes.items()
-            ],
-            "general_settings": {"master_key": "sk-bench"},
-            "litellm_settings": {"use_chat_completions_url_for_anthropic_messages": True},
-        }
-        (scratch / "litellm.yaml").write_text(json.dumps(config))
-        super().__init__([LITELLM, "--config", "litellm.yaml", "--host", "127.0.0.1"], "sk-bench", scratch)
+        super().__init__([sys.executable, "-m", "tokens_cli", "dev", *options], store.keys, scratch)
 
 
 def _cpu_clock(pid: int) -> int:

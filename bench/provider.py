@@ -1,9 +1,14 @@
 """A loopback provider that sends one prepared answer, so that its own work is no part of a measurement."""
 
+import asyncio
+import re
+import socket
 import threading
-import time
+from contextlib import closing, suppress
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from functools import cached_property
+
+import uvloop
 
 
 @dataclass(frozen=True)
@@ -14,32 +19,34 @@ class Answer:
     events: tuple[bytes, ...] = ()
     gap_s: float = 0  # between events; with none they are written at once
 
-
-class Provider(ThreadingHTTPServer):
-    def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        self.answer = Answer()
-        threading.Thread(target=self.serve_forever, daemon=True).start()
-
-    def handle_error(self, request: object, client_address: object) -> None:
-        """A gateway that is stopped resets its pooled connections."""
-
-
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-    server: Provider
-
-    def log_message(self, format: str, *args: object) -> None:
-        """LiteLLM asks for a list of models as it starts, and does without one."""
-
-    def do_POST(self) -> None:
-        self.rfile.read(int(self.headers["content-length"]))
-        answer = self.server.answer
-        kind = b"text/event-stream" if answer.events else b"application/json"
+    @cached_property
+    def writes(self) -> list[bytes]:
+        kind = b"text/event-stream" if self.events else b"application/json"
         head = b"HTTP/1.1 200 OK\r\ncontent-type: %s\r\ntransfer-encoding: chunked\r\n\r\n" % kind
-        chunks = [b"%x\r\n%s\r\n" % (len(part), part) for part in (*(answer.events or [answer.body]), b"")]
-        for piece in [head, *chunks] if answer.gap_s else [b"".join([head, *chunks])]:
-            self.wfile.write(piece)
-            time.sleep(answer.gap_s)
+        chunks = [b"%x\r\n%s\r\n" % (len(part), part) for part in self.events or [self.body]]
+        chunks[0] = head + chunks[0]
+        chunks[-1] += b"0\r\n\r\n"
+        return chunks if self.gap_s else [b"".join(chunks)]
+
+
+class Provider:
+    def __init__(self) -> None:
+        listener = socket.create_server(("127.0.0.1", 0))
+        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        self.answer = Answer()
+        threading.Thread(target=uvloop.run, args=(self._serve(listener),), daemon=True).start()
+
+    async def _serve(self, listener: socket.socket) -> None:
+        server = await asyncio.start_server(self._answer_requests, sock=listener, backlog=1024)
+        await server.serve_forever()
+
+    async def _answer_requests(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with closing(writer), suppress(asyncio.IncompleteReadError, ConnectionError):
+            # LiteLLM asks for a list of models as it starts. That request has no body, and gets no answer.
+            while length := re.search(rb"(?i)content-length: *(\d+)", await reader.readuntil(b"\r\n\r\n")):
+                await reader.readexactly(int(length[1]))
+                answer = self.answer
+                for piece in answer.writes:
+                    writer.write(piece)
+                    await asyncio.sleep(answer.gap_s)
+                    await writer.drain()

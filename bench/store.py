@@ -1,4 +1,4 @@
-"""The table, served from the benchmark's own process, with a catalog, a funded key and a count of calls."""
+"""The table, served from the benchmark's own process, with a catalog, funded keys and a count of calls."""
 
 import json
 import time
@@ -18,6 +18,7 @@ from tests.support.store import InspectableStore, store_api
 from tokens_cli.dev.server import Server
 
 SECRET_NAME = "PROVIDER_KEY"
+ACCOUNTS = 20  # streams that run at once are spread over these
 
 
 def catalog_source(provider_url: str, more_models: int = 0) -> bytes:
@@ -49,10 +50,9 @@ class Store(InspectableStore):
         table = self.table()
         self.deployment = Deployment(table, Catalogs(table, time.time), lambda _: None)
         self.deployment.catalogs.write(parse_catalog(catalog))
-        actor = Actor(self.deployment, "bench")
-        self.account_id = create_account(actor, "Bench", rpm=100_000).id
-        post_credit(actor, self.account_id, "100000", "USD", "bench")
-        self.key = create_key(actor, self.account_id, "bench").secret
+        funded = [self._funded_account(f"Bench {number}") for number in range(ACCOUNTS)]
+        self.account_id, self.key = funded[0]
+        self.keys = [key for _, key in funded]
         self.url = Server().start(store_api(self)).url
 
     def answer(self, operation: str, request: Item) -> Item:
@@ -65,3 +65,10 @@ class Store(InspectableStore):
 
     def balance_nanos(self) -> int:
         return Accounts(self.deployment.table).read(self.account_id).balance_nanos
+
+    def _funded_account(self, name: str) -> tuple[str, str]:
+        """Its id and its key."""
+        actor = Actor(self.deployment, "bench")
+        account_id = create_account(actor, name, rpm=100_000, concurrency=20).id
+        post_credit(actor, account_id, "100000", "USD", name)
+        return account_id, create_key(actor, account_id, "bench").secret

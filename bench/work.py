@@ -25,7 +25,7 @@ class Work:
     format: Format
     request: Json
     answer: Answer
-    target: float | None = None  # times less CPU than LiteLLM
+    streams: int = 1  # how many run at once
     ends_with: bytes = LAST_WORD.encode()  # shows that the whole answer arrived
 
     @property
@@ -35,6 +35,10 @@ class Work:
     @cached_property
     def body(self) -> bytes:
         return json.dumps(self.request).encode()
+
+    def check(self, who: str, status: int, body: bytes) -> None:
+        if status != 200 or self.ends_with not in body:
+            raise RuntimeError(f"{who} answered '{self.name}' with {status}: {body[-300:]!r}")
 
 
 def words(count: int, seed: int = 0) -> str:
@@ -91,22 +95,3 @@ def agent_turn(model: str, tools: int = 40, round_trips: int = 60) -> Json:
         ],
         "messages": messages,
     }
-
-
-def compared() -> list[Work]:
-    long, after_turn = saying(500), saying(500, input_tokens=70_000)
-    return [
-        Work("Small chat call", "chat", chat("chat"), whole("chat", saying(20)), 2.5),
-        Work("Chat stream, 500 events", "chat", chat("chat", stream=True), streamed("chat", long), 30),
-        Work("Agent turn, native", "messages", agent_turn("messages"), streamed("messages", after_turn), 4),
-        Work("Agent turn, to chat", "messages", agent_turn("chat"), streamed("chat", after_turn), 20),
-        Work(
-            "Chat stream from Messages", "chat", chat("messages", stream=True), streamed("messages", long), 25
-        ),
-        Work(
-            "Chat stream, an event every 2 ms",
-            "chat",
-            chat("chat", stream=True),
-            streamed("chat", long, 0.002),
-        ),
-    ]

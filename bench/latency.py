@@ -1,0 +1,45 @@
+"""How much later a stream's first token arrives through a gateway than straight from the provider."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+
+from bench.gateways import Gateway, Server
+from bench.provider import Provider
+from bench.rows import ONE_AT_A_TIME
+from bench.streams import Caller, run_streams
+from bench.work import Work, chat, saying, streamed
+
+_ALONE = Work("alone", "chat", chat("chat", stream=True), streamed("chat", saying(2), 0.001))
+_ALONE_RUNS = 50
+_ALONE_EVERY_S = 0.05
+# Each lasts eight seconds, and 25 start in every second. So 200 are running once the first has ended.
+_CROWDED = Work("crowded", "chat", chat("chat", stream=True), streamed("chat", saying(200), 0.04))
+_AT_ONCE = 200
+_STREAM_S = 8
+
+
+def latency_table(gateways: Sequence[Gateway], provider: Provider) -> Iterator[Sequence[str]]:
+    servers = [each for each in gateways if isinstance(each, Server) and each.name not in ONE_AT_A_TIME]
+    yield "Added to the first token", *(server.name for server in servers)
+
+    provider.answer = _ALONE.answer
+    direct_s = _median_alone_s([Caller(provider.url, {})] * _ALONE_RUNS)
+
+    def added(wait_s: float) -> str:
+        return f"{(wait_s - direct_s) * 1000:.1f} ms"
+
+    alone = [_median_alone_s(server.callers(_ALONE, 1) * _ALONE_RUNS) for server in servers]
+    yield "One stream, median", *map(added, alone)
+
+    provider.answer = _CROWDED.answer
+    crowded = [
+        run_streams(server.callers(_CROWDED, 2 * _AT_ONCE), _CROWDED, 2 * _STREAM_S)[_AT_ONCE:]
+        for server in servers
+    ]
+    for name, percentile in (("median", 50), ("99th percentile", 99)):
+        waits_s = [statistics.quantiles(each, n=100)[percentile - 1] for each in crowded]
+        yield f"{_AT_ONCE} streams, {name}", *map(added, waits_s)
+
+
+def _median_alone_s(callers: list[Caller]) -> float:
+    return statistics.median(run_streams(callers, _ALONE, len(callers) * _ALONE_EVERY_S))
