@@ -6,14 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-import boto3
-from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from shared.metrics import count_event
-
-# A send is not retried, because one whose reply was lost may have been delivered.
-_CONFIG = Config(connect_timeout=2, read_timeout=5, retries={"total_max_attempts": 1})
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +28,12 @@ class MailNotSent(Exception):
 def ses_mailer(sender: str) -> Mailer:
     @cache
     def client() -> Any:
-        return boto3.Session().client("ses", config=_CONFIG)  # the default session is not safe in threads
+        import boto3
+        from botocore.config import Config
+
+        # A send is not retried, because one whose reply was lost may have been delivered.
+        config = Config(connect_timeout=2, read_timeout=5, retries={"total_max_attempts": 1})
+        return boto3.Session().client("ses", config=config)  # the default session is not safe in threads
 
     def send(mail: Mail) -> None:
         message = {

@@ -1,5 +1,6 @@
 """Reads one provider's answer, meters it, and passes its stream on to the caller."""
 
+import asyncio
 import time
 from contextlib import suppress
 
@@ -32,7 +33,8 @@ class AnswerReader:
         """Returns the end of the caller's response, unsent. For an unstreamed answer that is all of it."""
         try:
             if self._response.stream:
-                return await self._pass_on(answer)
+                # In a task of its own, an event resumes only this coroutine and not all of its callers.
+                return await asyncio.create_task(self._pass_on(answer))
             body = encode(self._call.present(await self._read_whole(answer)))
         except MISSHAPEN:
             raise unreadable() from None

@@ -1,9 +1,6 @@
 """The FastAPI app around a function's endpoints."""
 
-from typing import Any
-
 from fastapi import FastAPI
-from starlette.requests import Request
 from starlette.routing import Route
 
 from shared.apps import new_app
@@ -15,15 +12,12 @@ from shared.gateway.gateway import Endpoint, Gateway
 def api_app(gateway: Gateway, routes: dict[tuple[str, str], Endpoint]) -> FastAPI:
     """`routes` is keyed by method and path. Any other method or path gets our 404."""
     unsupported = Endpoint(gateway, "unsupported", _refuse)
-
-    async def not_found(request: Request, error: Exception) -> Any:
-        return unsupported
-
-    return new_app(
-        routes=[_route(method, path, endpoint) for (method, path), endpoint in routes.items()],
-        exception_handlers={404: not_found, 405: not_found},
-        openapi_url=None,
-    )
+    served = [_route(method, path, endpoint) for (method, path), endpoint in routes.items()]
+    app = new_app(routes=[*served, Route("/{path:path}", unsupported)], openapi_url=None)
+    app.router.default = unsupported  # for the odd path that even the last route does not match
+    # An endpoint answers its own errors. FastAPI's middleware would only add steps to every event.
+    app.middleware_stack = app.router
+    return app
 
 
 def _route(method: str, path: str, endpoint: Endpoint) -> Route:

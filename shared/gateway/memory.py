@@ -7,7 +7,7 @@ Each step has a limit of its own and they are taken in that order, so no two req
 import asyncio
 import gc
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 
 from shared.errors import GatewayError
 from shared.gateway.incoming import Incoming
@@ -41,19 +41,22 @@ class RequestMemory:
     ) -> AsyncIterator[Json]:
         """Reads and parses the body once there is room for it. The room is kept until the block ends."""
 
-        def room(limit: SharedLimit, size_bytes: int) -> AbstractAsyncContextManager[None]:
-            return limit.using(account_id, size_bytes, _WAIT_S)
+        async def take(limit: SharedLimit, size_bytes: int, until: ExitStack) -> None:
+            if size_bytes:
+                await limit.take(account_id, size_bytes, _WAIT_S)
+                until.callback(limit.release, account_id, size_bytes)
 
-        async with AsyncExitStack() as kept:
-            async with room(self._arriving, _arriving_bytes(incoming)):
+        with ExitStack() as request:
+            with ExitStack() as upload:
+                await take(self._arriving, _arriving_bytes(incoming), until=upload)
                 raw = await _upload(incoming)
                 parsed_bytes = _parsed_bytes(raw)
-                await kept.enter_async_context(room(self._parsed, parsed_bytes))
+                await take(self._parsed, parsed_bytes, until=request)
             self._collect_garbage_before(parsed_bytes)
             body = parse(raw)
             del raw
             if api_format.embeds and isinstance(inputs := body.get("input"), list):
-                await kept.enter_async_context(room(self._answers, len(inputs) * _BYTES_PER_VECTOR))
+                await take(self._answers, len(inputs) * _BYTES_PER_VECTOR, until=request)
             yield body
 
     def _collect_garbage_before(self, new_bytes: int) -> None:

@@ -2,9 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from shared.errors import GatewayError
 
@@ -13,11 +11,14 @@ from shared.errors import GatewayError
 class _Claim:
     account_id: str
     amount: int
-    granted: asyncio.Event
+    granted: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class SharedLimit:
-    """No account may use all of it, so a busy one waits for its own requests and others pass it."""
+    """No account may use all of it, so a busy one waits for its own requests and others pass it.
+
+    An amount above an account's share counts as the whole share. Whatever is taken must be released.
+    """
 
     def __init__(self, total: int, per_account: int) -> None:
         self._free = total
@@ -25,40 +26,46 @@ class SharedLimit:
         self._used: Counter[str] = Counter()
         self._waiting: list[_Claim] = []
 
-    @asynccontextmanager
-    async def using(self, account_id: str, amount: int, wait_s: float | None = None) -> AsyncIterator[None]:
-        """Waits until the amount is free. An amount above an account's share counts as the whole share."""
-        claim = _Claim(account_id, min(amount, self._per_account), asyncio.Event())
-        try:
-            if not self._grant(claim):
-                await self._wait(claim, wait_s)
-            yield
-        finally:
-            if claim.granted.is_set():
-                self._release(claim)
-            else:
-                self._waiting.remove(claim)
+    def take_if_free(self, account_id: str, amount: int) -> bool:
+        amount = min(amount, self._per_account)
+        if amount > min(self._free, self._per_account - self._used[account_id]):
+            return False
+        self._count(account_id, amount)
+        return True
 
-    async def _wait(self, claim: _Claim, wait_s: float | None) -> None:
-        self._waiting.append(claim)
+    async def take(self, account_id: str, amount: int, wait_s: float | None = None) -> None:
+        """Waits until the amount is free. If this raises, nothing was taken."""
+        if self.take_if_free(account_id, amount):
+            return
         try:
             async with asyncio.timeout(wait_s):
-                await claim.granted.wait()
+                await self._wait(_Claim(account_id, amount))
         except TimeoutError:
             message = "Too many large requests are running at once. Try again, with fewer at a time."
             raise GatewayError("concurrency_limit", message, retry_after_s=2) from None
 
-    def _grant(self, claim: _Claim) -> bool:
-        if claim.amount > min(self._free, self._per_account - self._used[claim.account_id]):
-            return False
-        self._free -= claim.amount
-        self._used[claim.account_id] += claim.amount
-        claim.granted.set()
-        return True
+    def release(self, account_id: str, amount: int) -> None:
+        self._count(account_id, -min(amount, self._per_account))
+        self._waiting = [claim for claim in self._waiting if not self._grant(claim)]
 
-    def _release(self, claim: _Claim) -> None:
-        self._free += claim.amount
-        self._used[claim.account_id] -= claim.amount
-        if not self._used[claim.account_id]:
-            del self._used[claim.account_id]
-        self._waiting = [waiting for waiting in self._waiting if not self._grant(waiting)]
+    async def _wait(self, claim: _Claim) -> None:
+        self._waiting.append(claim)
+        try:
+            await claim.granted.wait()
+        except asyncio.CancelledError:
+            if claim.granted.is_set():
+                self.release(claim.account_id, claim.amount)
+            else:
+                self._waiting.remove(claim)
+            raise
+
+    def _grant(self, claim: _Claim) -> bool:
+        if self.take_if_free(claim.account_id, claim.amount):
+            claim.granted.set()
+        return claim.granted.is_set()
+
+    def _count(self, account_id: str, amount: int) -> None:
+        self._free -= amount
+        self._used[account_id] += amount
+        if not self._used[account_id]:
+            del self._used[account_id]

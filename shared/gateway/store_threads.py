@@ -25,11 +25,19 @@ class StoreThreads:
     def start(self, call: Callable[[], T]) -> asyncio.Future[T]:
         if is_stopping():  # there is a second to record every request, so none waits its turn
             return self._submit(call)
-        return asyncio.create_task(self._in_turn(call))
+        account_id = self.account_id.get()
+        if self._limit.take_if_free(account_id, 1):
+            return self._submit_in_turn(call, account_id)
+        return asyncio.create_task(self._wait_for_turn(call, account_id))
 
-    async def _in_turn(self, call: Callable[[], T]) -> T:
-        async with self._limit.using(self.account_id.get(), 1):
-            return await self._submit(call)
+    async def _wait_for_turn(self, call: Callable[[], T], account_id: str) -> T:
+        await self._limit.take(account_id, 1)
+        return await self._submit_in_turn(call, account_id)
+
+    def _submit_in_turn(self, call: Callable[[], T], account_id: str) -> asyncio.Future[T]:
+        future = self._submit(call)
+        future.add_done_callback(lambda _: self._limit.release(account_id, 1))
+        return future
 
     def _submit(self, call: Callable[[], T]) -> asyncio.Future[T]:
         return asyncio.wrap_future(self._executor.submit(call))

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import Self
 
-import httptools
+from shared.http_response import HttpResponse
 
 Headers = Sequence[tuple[str, str]]
 
@@ -18,22 +18,6 @@ _READ_BYTES = 1 << 20
 
 class Rejected(Exception):
     """Lambda answered with an error, such as the 410 for an invocation that has timed out."""
-
-
-class RuntimeResponse:
-    """Filled in by the parser."""
-
-    def __init__(self) -> None:
-        self.headers: dict[str, str] = {}
-        self.parts: list[bytes] = []
-        self.complete = False
-        self.on_body = self.parts.append
-
-    def on_header(self, name: bytes, value: bytes) -> None:
-        self.headers[name.decode().lower()] = value.decode()
-
-    def on_message_complete(self) -> None:
-        self.complete = True
 
 
 class Connection:
@@ -48,7 +32,7 @@ class Connection:
         host, _, port = address.rpartition(":")
         return cls(address, *await asyncio.open_connection(host, int(port), limit=_READ_BYTES))
 
-    async def get(self, path: str) -> RuntimeResponse:
+    async def get(self, path: str) -> HttpResponse:
         self._send(self._head(f"GET {path}", ()))
         return await self._reply()
 
@@ -82,15 +66,14 @@ class Connection:
         self._writer.write(self._unsent + data)
         self._unsent = b""
 
-    async def _reply(self) -> RuntimeResponse:
-        reply = RuntimeResponse()
-        parser = httptools.HttpResponseParser(reply)
+    async def _reply(self) -> HttpResponse:
+        reply = HttpResponse()
         while not reply.complete:
             if not (received := await self._reader.read(_READ_BYTES)):
                 raise _hung_up()
-            parser.feed_data(received)
-        if parser.get_status_code() >= 300:
-            raise Rejected(parser.get_status_code())
+            reply.feed(received)
+        if reply.status >= 300:
+            raise Rejected(reply.status)
         return reply
 
 

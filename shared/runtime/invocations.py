@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import msgspec
 
-from shared.runtime.connection import Connection, Headers, RuntimeResponse
+from shared.http_response import HttpResponse
+from shared.runtime.connection import Connection, Headers
 
 _API = "/2018-06-01/runtime"
 _NEXT = f"{_API}/invocation/next"
@@ -68,7 +69,7 @@ class RuntimeApi:
         connection.post(f"{_API}/{path}", headers)
         return connection
 
-    async def _ask(self) -> RuntimeResponse:
+    async def _ask(self) -> HttpResponse:
         if self._asking:
             with suppress(OSError):  # Lambda has closed it; asking again yields the same invocation
                 return await self._asking.get(_NEXT)

@@ -1,21 +1,20 @@
 """The ways to reach DynamoDB. None sends a request twice: only its caller knows whether that is safe."""
 
 import os
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
-import boto3
 import msgspec
-import urllib3
-from botocore.auth import SigV4Auth
-from botocore.awsrequest import AWSRequest
-from botocore.credentials import Credentials
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
-from botocore.httpsession import get_cert_path
+from httptools import HttpParserError
 
+from shared.store.signing import Credentials, signed_headers
+from shared.store.sockets import SocketPool
 from shared.store.table import ConditionFailed, Item, Send, StoreBusy, StoreUnavailable
 
-_TIMEOUT = urllib3.Timeout(connect=1, read=3)
-_CONNECTIONS = 32
+if TYPE_CHECKING:
+    import boto3
+
 _BUSY = {
     "ProvisionedThroughputExceeded",
     "ProvisionedThroughputExceededException",
@@ -30,18 +29,25 @@ _BUSY = {
 _decode = msgspec.json.Decoder(Item).decode
 
 
-def from_lambda(session: boto3.Session) -> Send:
+def from_lambda(session: "boto3.Session") -> Send:
     """boto3 finds the endpoint and the credentials."""
-    found, credentials = session.client("dynamodb").meta, session.get_credentials()
-    if credentials is None:
+    from botocore.httpsession import get_cert_path
+
+    found, role = session.client("dynamodb").meta, session.get_credentials()
+    if role is None:
         raise NoCredentialsError
-    return _direct(found.endpoint_url, found.region_name, credentials)
+
+    def credentials() -> Credentials:
+        current = role.get_frozen_credentials()  # renews them if they are about to expire
+        return Credentials(str(current.access_key), str(current.secret_key), current.token)
+
+    return _direct(SocketPool(found.endpoint_url, get_cert_path(True)), found.region_name, credentials)
 
 
 def to_stand_in(url: str) -> Send:
     """A stand-in takes any credentials, so it is never shown real ones."""
     region = os.environ.get("AWS_DEFAULT_REGION") or os.environ.get("AWS_REGION") or "us-east-1"
-    return _direct(url, region, Credentials("local", "local"))
+    return _direct(SocketPool(url), region, lambda: Credentials("local", "local"))
 
 
 def through_client(client: Any) -> Send:
@@ -74,28 +80,19 @@ def failure_from(reply: Item) -> Exception:
     return StoreUnavailable(f"{code}: {reply.get('message') or reply.get('Message')}")
 
 
-def _direct(url: str, region: str, credentials: Credentials) -> Send:
-    """Requests are already in DynamoDB's own JSON, so they need only botocore's signature.
+def _direct(pool: SocketPool, region: str, credentials: Callable[[], Credentials]) -> Send:
+    """Requests are already in DynamoDB's own JSON, so they need only a signature.
 
-    A client would walk each request and reply against the API's model, which doubles the CPU of a call.
+    A boto3 client would also walk each request and reply against the API's model, at several times the CPU.
     """
-    pool = urllib3.PoolManager(maxsize=_CONNECTIONS, ca_certs=get_cert_path(True)).connection_from_url(url)
-    path = urllib3.util.parse_url(url).request_uri
 
     def send(operation: str, request: Item) -> Item:
-        headers = {
-            "Content-Type": "application/x-amz-json-1.0",
-            "X-Amz-Target": f"DynamoDB_20120810.{operation}",
-        }
         body = msgspec.json.encode(request)
-        signed = AWSRequest("POST", url, headers, body)
         try:
-            SigV4Auth(credentials.get_frozen_credentials(), "dynamodb", region).add_auth(signed)
-            response = pool.urlopen(
-                "POST", path, body, dict(signed.headers.items()), retries=False, timeout=_TIMEOUT
-            )
-            reply = _decode(response.data)
-        except (BotoCoreError, urllib3.exceptions.HTTPError, msgspec.DecodeError) as error:
+            headers = signed_headers(pool.host, pool.path, region, credentials(), operation, body)
+            response = pool.post(headers, body)
+            reply = _decode(b"".join(response.parts))
+        except (BotoCoreError, OSError, HttpParserError, msgspec.DecodeError) as error:
             raise StoreUnavailable(type(error).__name__) from error
         if response.status != 200:
             raise failure_from(reply)

@@ -4,7 +4,7 @@ import boto3
 import pytest
 from botocore.stub import Stubber
 
-from shared import deployment
+from shared import parameter_store
 from shared.deployment import Deployment
 
 
@@ -37,7 +37,7 @@ def test_a_secret_is_decrypted_once_and_then_cached(secrets, ssm):
 
 
 def test_a_missing_secret_is_not_asked_for_by_every_request(secrets, ssm, monkeypatch):
-    monkeypatch.setattr(deployment, "MISSING_TTL_S", 3600)
+    monkeypatch.setattr(parameter_store, "MISSING_TTL_S", 3600)
     ssm.add_client_error("get_parameter", "ParameterNotFound")
     has(ssm, "sk-1", "OTHER_KEY")
 
@@ -52,8 +52,8 @@ def test_a_first_read_that_is_throttled_is_tried_again_at_once(secrets, ssm):
 
 
 def test_a_secret_outlasts_a_throttled_read_but_not_its_deletion(secrets, ssm, monkeypatch):
-    monkeypatch.setattr(deployment, "SECRET_TTL_S", 0)
-    monkeypatch.setattr(deployment, "MISSING_TTL_S", 0)
+    monkeypatch.setattr(parameter_store, "SECRET_TTL_S", 0)
+    monkeypatch.setattr(parameter_store, "MISSING_TTL_S", 0)
     has(ssm, "sk-1")
     for code in ("ThrottlingException", "ParameterNotFound", "ThrottlingException"):
         ssm.add_client_error("get_parameter", code)

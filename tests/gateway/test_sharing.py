@@ -53,13 +53,16 @@ def test_a_caller_who_never_reads_does_not_keep_its_request_past_the_deadline(
 def test_a_wait_that_runs_out_is_refused_and_takes_nothing():
     async def scenario():
         limit = SharedLimit(total=10, per_account=6)
-        async with limit.using("a", 6), limit.using("b", 4):
-            for account_id in ("a", "c"):
-                with pytest.raises(GatewayError, match="Too many large requests") as refused:
-                    async with limit.using(account_id, 1, wait_s=0):
-                        pass
-        async with limit.using("a", 1000, wait_s=0), limit.using("c", 4, wait_s=0):
-            return refused.value
+        await limit.take("a", 6)
+        await limit.take("b", 4)
+        for account_id in ("a", "c"):
+            with pytest.raises(GatewayError, match="Too many large requests") as refused:
+                await limit.take(account_id, 1, wait_s=0)
+        limit.release("a", 6)
+        limit.release("b", 4)
+        assert limit.take_if_free("a", 1000)
+        assert limit.take_if_free("c", 4)
+        return refused.value
 
     error = asyncio.run(scenario())
 

@@ -88,9 +88,13 @@ def test_a_request_that_failed_is_never_sent_again(send, endpoint, reply):
     assert len(endpoint.received) == 1
 
 
-def test_a_direct_request_is_signed_as_boto3_signs_it(endpoint, monkeypatch):
-    monkeypatch.setenv("AWS_SESSION_TOKEN", "a-role")
-    monkeypatch.setattr("botocore.auth.get_current_datetime", lambda: datetime(2030, 1, 1, tzinfo=UTC))
+@pytest.mark.parametrize(("token", "path"), [("a-role", ""), ("", ""), ("a-role", "/a%20b/")])
+def test_a_direct_request_is_signed_as_boto3_signs_it(endpoint, monkeypatch, token, path):
+    monkeypatch.setenv("AWS_SESSION_TOKEN", token)
+    monkeypatch.setenv("AWS_ENDPOINT_URL_DYNAMODB", endpoint.url + path)
+    now = datetime(2030, 1, 1, tzinfo=UTC)
+    monkeypatch.setattr("botocore.auth.get_current_datetime", lambda: now)
+    monkeypatch.setattr("time.gmtime", lambda *_: now.timetuple())
     from_lambda(boto3.Session())("DescribeLimits", {})
     client().describe_limits()
     (ours, our_body), (theirs, their_body) = endpoint.received
