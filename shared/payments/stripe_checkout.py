@@ -102,6 +102,8 @@ class StripeCheckout(PaymentProvider[StripeSettings]):
     def _verified_event(self, body: bytes, signature: str) -> Event:
         import stripe
 
+        if not signature.isascii():  # the SDK's comparison would raise a TypeError
+            raise BadNotification("The Stripe-Signature header is malformed.")
         secret = self.secret(self.settings.webhook_secret)
         try:
             event = read_object(stripe.Webhook.construct_event(body, signature, secret).to_dict(), Event)

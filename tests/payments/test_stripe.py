@@ -29,6 +29,7 @@ def test_an_event_with_a_wrong_old_or_missing_signature_is_refused(stack, provid
         (body.replace("2000", "9000"), headers["stripe-signature"]),
         (body, ""),
         (b"\xff", "t=1,v1=0"),
+        (body, "t=1,v1=é".encode()),
     ]
     for content, signature in refused:
         answer = stack.http.post("/payments/stripe", content=content, headers={"stripe-signature": signature})
