@@ -7,9 +7,10 @@ from fastapi import APIRouter, Response
 
 from functions.dashboard.guards import Form
 from functions.dashboard.visit import HOME, RETURN_COOKIE, SESSION_COOKIE, Anyone, Customer, Visit
+from shared.mail import Mailer
 from shared.operations import sign_in
 from shared.operations.errors import Invalid
-from shared.operations.sign_in_mail import count_link_request, mail_links
+from shared.operations.sign_in_mail import count_link_request, count_toward_sign_ups, mail_links
 from shared.operations.sign_up import read_sign_up_link, sign_up
 from shared.operations.tries import TooManyTries
 from shared.operations.typed import parse_email
@@ -58,7 +59,7 @@ def use_link(visit: Anyone, form: Form, token: str = "") -> Response:
 
 @router.post("/sign-in/email")
 async def ask_for_link(visit: Anyone, form: Form) -> Response:
-    """A refusal is answered at once. Only an accepted request waits, and those are few."""
+    """A refusal is answered at once. Only an accepted request waits."""
     mailer, base_url, peer = visit.deployment.mailer, visit.trusted_url, visit.request.client
     client = (peer.host if peer else None) or ""  # a Lambda event may have no source address
     if mailer is None or base_url is None:
@@ -68,18 +69,18 @@ async def ask_for_link(visit: Anyone, form: Form) -> Response:
         await asyncio.to_thread(count_link_request, visit.deployment, email, client)
     except (Invalid, TooManyTries) as refusal:
         return await asyncio.to_thread(_refuse, visit, refusal)
-    mailing = asyncio.to_thread(mail_links, visit.deployment, mailer, email, base_url)
-    await asyncio.gather(mailing, asyncio.sleep(LEAST_ANSWER_S))
-    response = visit.redirect("/dashboard/sign-in/sent")
-    visit.set_cookie(response, _ADDRESS_COOKIE, quote(email), sign_in.LINK_S)
+    mailing = asyncio.to_thread(_mail_links, visit, mailer, email, base_url)
+    response, _ = await asyncio.gather(mailing, asyncio.sleep(LEAST_ANSWER_S))
     return response
 
 
 @router.get("/sign-in/sent")
-def link_sent_page(visit: Anyone) -> Response:
+def link_sent_page(visit: Anyone, sign_up_paused: bool = False) -> Response:
     email = unquote(visit.request.cookies.get(_ADDRESS_COOKIE, ""))
     note = visit.deployment.settings.get("TOKENS_MAIL_NOTE")
-    return visit.page("link_sent.html", email=email, minutes=sign_in.LINK_S // 60, note=note)
+    return visit.page(
+        "link_sent.html", email=email, minutes=sign_in.LINK_S // 60, note=note, sign_up_paused=sign_up_paused
+    )
 
 
 @router.post("/sign-out")
@@ -100,6 +101,15 @@ def _confirm(visit: Visit, token: str, *, error: str = "", name: str = "") -> Re
         status = 400 if error else 200
         return visit.page("sign_up.html", status, email=link.email, token=token, error=error, name=name)
     return _dead_link(visit)
+
+
+def _mail_links(visit: Visit, mailer: Mailer, email: str, base_url: str) -> Response:
+    sign_up_is_on = visit.catalog.sign_up
+    paused = sign_up_is_on and not count_toward_sign_ups(visit.deployment)
+    mail_links(visit.deployment, mailer, email, base_url, may_sign_up=sign_up_is_on and not paused)
+    response = visit.redirect("/dashboard/sign-in/sent", sign_up_paused=1 if paused else None)
+    visit.set_cookie(response, _ADDRESS_COOKIE, quote(email), sign_in.LINK_S)
+    return response
 
 
 def _refuse(visit: Visit, refusal: Invalid | TooManyTries) -> Response:

@@ -9,7 +9,7 @@ from shared.mail import Mail, Mailer, MailNotSent
 from shared.operations.members import find_member
 from shared.operations.sign_in import LINK_S, SignedIn, access_for, link_url
 from shared.operations.sign_up import issue_sign_up_link
-from shared.operations.tries import TryLimit, count_try
+from shared.operations.tries import TooManyTries, TryLimit, count_try
 from shared.store.accounts import Accounts
 from shared.store.directory import Directory
 from shared.store.members import MemberPointer, Members
@@ -17,7 +17,7 @@ from shared.store.sign_ins import SignIns
 
 PER_CLIENT = TryLimit(10, 15 * 60)
 PER_ADDRESS = TryLimit(3, 15 * 60)
-PER_GATEWAY = TryLimit(60, 60)  # bounds the mail, and the function time, that strangers can cause
+PER_GATEWAY = TryLimit(60, 60)  # beyond this, sign-up pauses. It bounds the mail that goes to strangers
 
 _log = logging.getLogger(__name__)
 
@@ -26,18 +26,29 @@ def count_link_request(deployment: Deployment, email: str, client: str) -> None:
     """Raises `TooManyTries`. It does not look the address up, so a refusal can be answered at once."""
     count_try(deployment, f"client {_network_of(client)}", PER_CLIENT)
     count_try(deployment, f"address {email.lower()}", PER_ADDRESS)
-    count_try(deployment, "sign-in form", PER_GATEWAY)
 
 
-def mail_links(deployment: Deployment, send: Mailer, email: str, base_url: str) -> None:
+def count_toward_sign_ups(deployment: Deployment) -> bool:
+    """Whether this request may get a link to sign up. A flood pauses sign-up, but never signing in.
+
+    Requests for known addresses count too, or the count would show which addresses are known.
+    """
+    try:
+        count_try(deployment, "sign-in form", PER_GATEWAY)
+    except TooManyTries:
+        return False
+    return True
+
+
+def mail_links(deployment: Deployment, send: Mailer, email: str, base_url: str, *, may_sign_up: bool) -> None:
     """Mails a link for each of the address's accounts, and one to sign up if it has none of its own."""
-    catalog, memberships = deployment.catalogs.current(), _memberships(deployment, email)
+    memberships = _memberships(deployment, email)
     links = [_sign_in_link(deployment, membership, base_url) for membership in memberships]
-    if catalog.sign_up and not any(membership.member.is_primary_owner for membership in memberships):
+    if may_sign_up and not any(membership.member.is_primary_owner for membership in memberships):
         links.append(f"Create your own account\n{issue_sign_up_link(deployment, email, base_url)}")
     if not links:
         return
-    site = catalog.site.name
+    site = deployment.catalogs.current().site.name
     subject = f"Your sign-in link for {site}" if memberships else f"Create your {site} account"
     paragraphs = [
         f"Open a link below to continue to {site}. It works once, for {LINK_S // 60} minutes.",

@@ -12,7 +12,7 @@ from shared.mail import MailNotSent
 from shared.operations.accounts import create_account, update_account
 from shared.operations.actor import Actor
 from shared.operations.sign_in import end_all_sessions, start_session
-from shared.operations.sign_in_mail import count_link_request
+from shared.operations.sign_in_mail import count_link_request, count_toward_sign_ups
 from shared.operations.tries import TooManyTries
 from shared.runtime.proxy import ProxyEvent
 from tests.dashboard.support import Visitor, link_for, mailed_links, signed_in, words
@@ -159,12 +159,16 @@ def test_a_refusal_does_not_wait(stack, monkeypatch):
     assert [ask(stack, typed).status_code for typed in (EMAIL, "not an address")] == [429, 400]
 
 
-def test_the_whole_gateway_accepts_60_requests_for_links_a_minute(stack):
+def test_a_flood_pauses_sign_up_for_its_minute_and_customers_still_get_their_links(stack, account):
+    stack.change_catalog(sign_up=True)
     for number in range(60):
         count_link_request(stack.deployment, f"{number}@example.com", f"192.0.2.{number}")
-    assert ask(stack).status_code == 429
+        assert count_toward_sign_ups(stack.deployment)
+    for email in (EMAIL, "new@example.com"):
+        assert "Too many people are signing up" in words(ask(stack, email, follow_redirects=True))
     stack.clock.advance(minutes=1)
-    assert ask(stack).status_code == 303
+    assert "Too many" not in words(ask(stack, "later@example.com", follow_redirects=True))
+    assert [mail.to for mail in stack.mail] == [EMAIL, "later@example.com"]
 
 
 def test_one_ipv6_network_is_one_client(stack):
