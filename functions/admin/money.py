@@ -83,7 +83,7 @@ class StatementView(BaseModel):
 
     account_id: str
     month: str
-    final: bool = Field(description="Whether the month is over.")
+    final: bool = Field(description="True from an hour after the month, once its last requests are in.")
     opening_usd: str
     payments_usd: str = Field(description="With vouchers and adjustments, and less refunds and chargebacks.")
     plans_usd: str

@@ -4,8 +4,9 @@ import calendar
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime
+from datetime import date
 
+from shared.billing.daily_totals import day_of
 from shared.billing.ledger import Credit
 from shared.operations.actor import Actor
 from shared.operations.errors import Invalid
@@ -13,16 +14,20 @@ from shared.store.accounts import Accounts
 from shared.store.ledger import Ledger
 from shared.store.totals import Totals
 
+# A request that began in a month can run for 15 minutes into the next, and the totals follow after that.
+FINAL_AFTER_S = 3600
+
 
 @dataclass(frozen=True, slots=True)
 class Statement:
     first: date
     last: date
-    is_final: bool  # whether the month is over
+    is_over: bool
+    is_final: bool  # whether it has been over for long enough that all its requests are counted
     opening_nanos: int
     credits: list[Credit]  # oldest first
     model_nanos: dict[str, int]  # what the wallet paid for requests that began in the month, by model
-    latest_nanos: int  # what it paid for requests that are too recent to be in the daily totals
+    latest_nanos: int = 0  # what it paid for requests that are too recent to be in the daily totals
 
     @property
     def payments_nanos(self) -> int:
@@ -44,26 +49,24 @@ class Statement:
 
 def read_statement(actor: Actor, account_id: str, month: str) -> Statement:
     """`month` is a UTC month such as 2027-01. The current month closes at the wallet's balance."""
-    today = _day_of(actor.now())
+    today = day_of(actor.now())
     first, last = _parse_month(month, today)
     opening_nanos, model_nanos = 0, Counter[str]()
     for total in Totals(actor.table).between(account_id, date.min, last):
-        if total.plan or not total.charge_nanos:
-            continue
         if total.day < first:
-            opening_nanos -= total.charge_nanos
-        else:
-            model_nanos[total.model] += total.charge_nanos
+            opening_nanos -= total.wallet_nanos
+        elif total.wallet_nanos:
+            model_nanos[total.model] += total.wallet_nanos
 
     account = Accounts(actor.table).read(account_id)
     applied = [it for it in Ledger(actor.table).credits(account_id) if it.revision <= account.revision]
-    opening_nanos += sum(credit.nanos for credit in applied if _day_of(credit.at) < first)
-    credits = [credit for credit in applied if first <= _day_of(credit.at) <= last]
+    opening_nanos += sum(credit.nanos for credit in applied if day_of(credit.at) < first)
+    credits = [credit for credit in applied if first <= day_of(credit.at) <= last]
 
-    statement = Statement(
-        first, last, last < today, opening_nanos, credits, dict(model_nanos.most_common()), 0
-    )
-    if statement.is_final:
+    is_over, is_final = last < today, last < day_of(actor.now() - FINAL_AFTER_S)
+    by_model = dict(model_nanos.most_common())
+    statement = Statement(first, last, is_over, is_final, opening_nanos, credits, by_model)
+    if is_over:
         return statement
     return replace(statement, latest_nanos=statement.closing_nanos - account.balance_nanos)
 
@@ -75,7 +78,3 @@ def _parse_month(month: str, today: date) -> tuple[date, date]:
     if first > today:
         raise Invalid(f"{first:%B %Y} has not begun.", "month")
     return first, first.replace(day=calendar.monthrange(first.year, first.month)[1])
-
-
-def _day_of(seconds: float) -> date:
-    return datetime.fromtimestamp(seconds, UTC).date()

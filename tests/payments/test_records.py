@@ -58,6 +58,21 @@ def test_each_statement_adds_up_and_opens_where_the_last_one_closed(stack, post,
     assert "test/chat $0.00002" in page
 
 
+def test_a_month_is_not_final_while_its_last_requests_may_be_missing(stack, customer):
+    def march():
+        found = stack.admin.get(f"/admin/accounts/{customer.account_id}/statements/2030-03").json()
+        return found["final"], found["requests_usd"]
+
+    customer.credit("1")
+    stack.clock.set("2030-03-31T23:59:59Z")
+    customer.chat()
+    stack.clock.advance(1)
+    assert march()[0] is False
+    stack.feed.flush()
+    stack.clock.advance(hours=1)
+    assert march() == (True, "0.00002")
+
+
 def test_a_month_that_is_misspelt_or_to_come_is_refused(customer):
     for month in ("2030-13", "March", "2030-04"):
         assert signed_in(customer).get("/dashboard/billing/statement", month=month).status_code == 400

@@ -1,11 +1,12 @@
 """Receipts and monthly statements, both fit to print."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Literal
 
 from fastapi import APIRouter, Response
 
 from functions.dashboard.visit import Owner
+from shared.billing.daily_totals import day_of
 from shared.operations.receipts import KIND_LABELS, read_receipt
 from shared.operations.statements import read_statement
 
@@ -20,13 +21,13 @@ def receipt_page(visit: Owner, revision: int, outcome: Literal["", "applied", "r
 
 @router.get("/statement")
 def statement_page(visit: Owner, month: str = "") -> Response:
-    month = month or f"{datetime.fromtimestamp(visit.now, UTC):%Y-%m}"
+    month = month or f"{day_of(visit.now):%Y-%m}"
     statement = read_statement(visit.actor, visit.account.id, month)
-    opened_on = datetime.fromtimestamp(visit.account.terms.created_at, UTC).date()
+    opened_on = day_of(visit.account.terms.created_at)
     return visit.page(
         "billing/statement.html",
         statement=statement,
         kind_labels=KIND_LABELS,
         earlier=statement.first - timedelta(1) if opened_on < statement.first else None,
-        later=statement.last + timedelta(1) if statement.is_final else None,
+        later=statement.last + timedelta(1) if statement.is_over else None,
     )
