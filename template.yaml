@@ -392,17 +392,17 @@ Resources:
               Action: dynamodb:GetItem
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["ACCOUNT#*", "ADMIN#*", "CATALOG#*", "KEY#*", "LEDGER#*", "PAYMENT#*", "SIGNIN#*"]
+                  dynamodb:LeadingKeys: ["ACCOUNT#*", "ADMIN#*", "CATALOG#*", "CONSOLE#all", "KEY#*", "LEDGER#*", "PAYMENT#*", "SIGNIN#*"]
             - <<: *onTable
               Action: dynamodb:Query
-              Condition: {ForAllValues:StringLike: {dynamodb:LeadingKeys: ["ADMIN#*", "KEY#*", "LEDGER#*", "PAYMENT#*", "USAGE#*"]}}
+              Condition: {ForAllValues:StringLike: {dynamodb:LeadingKeys: ["ADMIN#*", "KEY#*", "LEDGER#*", "PAYMENT#*", "SIGNIN#email#*", "USAGE#*"]}}
             # AWS does not say whether a write in a transaction is judged by its own key or by all of
             # them, so each kind of write is allowed every key of its transactions.
             - <<: *onTable
               Action: dynamodb:PutItem
               Condition:
                 ForAllValues:StringLike:
-                  dynamodb:LeadingKeys: ["ACCOUNT#*", "ADMIN#*", "CATALOG#*", "KEY#*", "LEDGER#*", "PAYMENT#*", "SIGNIN#*", "USAGE#*"]
+                  dynamodb:LeadingKeys: ["ACCOUNT#*", "ADMIN#*", "CATALOG#*", "CONSOLE#*", "KEY#*", "LEDGER#*", "PAYMENT#*", "SIGNIN#*", "USAGE#*"]
             - <<: *onTable
               Action: dynamodb:UpdateItem
               Condition:
@@ -456,6 +456,43 @@ Resources:
         Pages: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: "/dashboard/{proxy+}"}}
         Models: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: /models}}
         Model: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: "/models/{proxy+}"}}
+
+  # It cannot write the catalog, API keys, admin keys or customers' sessions, and it can read no secret.
+  ConsoleFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile, WorkingDirectory: .}
+    Properties:
+      Handler: functions.console.handler
+      Policies:
+        - Version: "2012-10-17"
+          Statement:
+            - <<: *onTable
+              Action: dynamodb:GetItem
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["ACCOUNT#*", "ADMIN#keys", "CATALOG#*", "CONSOLE#*", "LEDGER#*", "PAYMENT#*"]
+            - <<: *onTable
+              Action: dynamodb:Query
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["ADMIN#accounts", "ADMIN#actions*", "KEY#acct_*", "LEDGER#*", "PAYMENT#*", "SIGNIN#email#*", "USAGE#*"]
+            - <<: *onTable
+              Action: [dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:DeleteItem]
+              Condition:
+                ForAllValues:StringLike:
+                  dynamodb:LeadingKeys: ["ACCOUNT#*", "ADMIN#actions*", "ADMIN#plans", "LEDGER#*", "PAYMENT#*"]
+            - <<: *onTable
+              Action: [dynamodb:PutItem, dynamodb:UpdateItem] # the lists of accounts and of credits' references
+              Condition: {ForAllValues:StringLike: {dynamodb:LeadingKeys: ["ADMIN#accounts", "ADMIN#reference#*"]}}
+            - <<: *onTable
+              Action: [dynamodb:PutItem, dynamodb:DeleteItem]
+              Condition: {ForAllValues:StringLike: {dynamodb:LeadingKeys: ["CONSOLE#*"]}}
+            - <<: *onTable
+              Action: dynamodb:PutItem
+              Condition: {ForAllValues:StringLike: {dynamodb:LeadingKeys: ["USAGE#summaries"]}}
+      Events:
+        Home: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: /console}}
+        Pages: {Type: Api, Properties: {RestApiId: !Ref Api, Method: ANY, Path: "/console/{proxy+}"}}
 
   # ---- Paying in, and renewing plans
 

@@ -8,6 +8,7 @@ from shared.billing.ledger import Entry, Refusal
 from shared.deployment import Deployment
 from shared.operations.alerts import alert_after, alert_ending_plans
 from shared.operations.batches import for_each_account
+from shared.operations.day_summaries import note_late_additions
 from shared.operations.receipts import mail_receipts
 from shared.store.changes import LedgerChanges, streamed_items
 from shared.store.route_stats import RouteStats
@@ -26,11 +27,13 @@ def handler(event: dict[str, Any], _context: object) -> None:
 
 def follow_ledger(deployment: Deployment, items: Iterable[Item]) -> None:
     changes = LedgerChanges(deployment.table, items)
+    offered: list[Entry | Refusal] = []
     newly_counted: list[Entry | Refusal] = []
 
     def follow_account(account_id: str) -> None:
         entries, refusals = changes.entries(account_id), changes.refusals(account_id)
         requests: list[Entry | Refusal] = [*entries, *refusals]
+        offered.extend(requests)
         newly_counted.extend(Totals(deployment.table).add(requests))
         alert_after(deployment, account_id, entries, refusals)
         mail_receipts(deployment, account_id, changes.credits(account_id))
@@ -38,4 +41,5 @@ def follow_ledger(deployment: Deployment, items: Iterable[Item]) -> None:
     try:
         for_each_account(changes.by_account, follow_account)
     finally:
+        note_late_additions(deployment, offered)
         RouteStats(deployment.table).add(entry for entry in newly_counted if isinstance(entry, Entry))

@@ -49,6 +49,7 @@ _SECTIONS: dict[str, dict[str, Any]] = {
         "openapi": operators.openapi,
     },
     "Customers": {
+        "console": operators.console,
         "accounts": accounts.app,
         "credits": credits.app,
         "payments": payments.app,

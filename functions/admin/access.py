@@ -19,7 +19,7 @@ from shared.gateway.incoming import Incoming
 from shared.operations.actor import Actor
 from shared.store.accounts import Accounts, NoSuchAccount
 from shared.store.keys import digest_of
-from shared.store.operators import AdminKeys, Role
+from shared.store.operators import AdminKey, AdminKeys
 from shared.store.table import StoreUnavailable
 
 _MAX_ID_LENGTH = 64
@@ -44,7 +44,7 @@ class Gate(BaseHTTPMiddleware):
         state = request.state
         state.request_id, state.local = new_request_id(self._deployment.clock()), self._local
         try:
-            name, state.role = await run_in_threadpool(self._identify, await _token(request))
+            name, state.admin_key = await run_in_threadpool(self._identify, await _token(request))
             if len(await request.body()) > MAX_CATALOG_BYTES:
                 raise Denied(413, "request_entity_too_large", f"A body may have {MAX_CATALOG_BYTES:,} bytes.")
         except (Denied, StoreUnavailable) as refusal:
@@ -56,9 +56,9 @@ class Gate(BaseHTTPMiddleware):
         response.headers.update(Incoming(request.scope, request.receive).echoed)
         return response
 
-    def _identify(self, token: str | None) -> tuple[str, Role]:
+    def _identify(self, token: str | None) -> tuple[str, AdminKey | None]:
         if self._local:
-            return self._local.name, "full"
+            return self._local.name, None
         if token is None:
             raise Denied(401, "missing_api_key", "Send an admin key as 'Authorization: Bearer <key>'.")
         key = AdminKeys(self._deployment.table).find(digest_of(token))
@@ -66,7 +66,7 @@ class Gate(BaseHTTPMiddleware):
             raise Denied(
                 401, "invalid_api_key", "This is not an admin key. `tokens admin-keys create` makes one."
             )
-        return f"{key.id} ({key.name})", key.role
+        return key.label, key
 
 
 async def _token(request: Request) -> str | None:
@@ -83,7 +83,8 @@ PaymentsOperator = Annotated[Actor, Depends(_any_role)]
 
 
 async def _full_role(request: Request, actor: PaymentsOperator) -> Actor:
-    if request.state.role != "full":
+    key: AdminKey | None = request.state.admin_key  # None for an AWS identity, which may do everything
+    if key and key.role != "full":
         raise Denied(403, "permission_denied", "A payments key can only take payments and grant plans.")
     return actor
 

@@ -120,14 +120,11 @@ def create_account(actor: Operator, body: NewAccount) -> AccountView:
 @router.get("/accounts")
 def list_accounts(
     actor: Operator,
-    search: Annotated[str, Query(description="A part of the name or the email address.")] = "",
+    search: Annotated[str, Query(description="A part of the name or email, or a member's email.")] = "",
     after: After = None,
     limit: Limit = 100,
 ) -> Page[AccountView]:
-    listings = Directory(actor.table).accounts(after or "")
-    found = (
-        it.account_id for it in listings if search.casefold() in f"{it.name}\n{it.email or ''}".casefold()
-    )
+    found = (it.account_id for it in accounts.search_accounts(actor, search, after or ""))
     ids, rest = first_page(found, limit, str)
     return Page(data=_views(actor, ids), next=rest)
 

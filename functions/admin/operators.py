@@ -1,15 +1,18 @@
-"""Admin keys, and the record of what operators did."""
+"""Admin keys, the way into the console, and the record of what operators did."""
 
 from typing import Any, Self
 
 import msgspec
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 from functions.admin.access import Operator, read_account
+from functions.admin.accounts import SignInLinkView
 from functions.admin.shapes import After, Body, Limit, Page, first_page
+from shared.apps import requested_base_url
 from shared.billing.periods import iso
 from shared.operations import admin_keys
+from shared.operations.console_sign_in import end_all_console_sessions, issue_console_link
 from shared.store.operators import Actions, AdminKey, AdminKeys, Role
 
 router = APIRouter(tags=["operators"])
@@ -36,13 +39,17 @@ class IssuedAdminKeyView(AdminKeyView):
     secret: str = Field(description="Shown only here.")
 
 
+class EndedSessionsView(BaseModel):
+    ended_at: str
+
+
 class ActionView(BaseModel):
     id: str
     at: str
     operator: str = Field(description="An admin key or an AWS identity.")
     action: str
     account_id: str | None
-    details: dict[str, Any]
+    details: dict[str, Any] = Field(description="The new values, and under `before` the old ones.")
 
 
 @router.post("/admin-keys")
@@ -59,6 +66,22 @@ def list_admin_keys(actor: Operator) -> Page[AdminKeyView]:
 @router.delete("/admin-keys/{key_id}")
 def revoke_admin_key(actor: Operator, key_id: str) -> AdminKeyView:
     return AdminKeyView.of(admin_keys.revoke_admin_key(actor, key_id))
+
+
+@router.post("/console/links")
+def create_console_link(actor: Operator, request: Request) -> SignInLinkView:
+    """A link that opens the console, once. Its session ends early if this admin key is revoked."""
+    key: AdminKey | None = request.state.admin_key
+    base_url = actor.deployment.public_url or requested_base_url(request)
+    link = issue_console_link(actor, key.digest if key else None, base_url)
+    return SignInLinkView(url=link.url, expires_at=iso(link.expires_at))
+
+
+@router.delete("/console/sessions")
+def end_console_sessions(actor: Operator) -> EndedSessionsView:
+    """Signs every operator out of the console, and ends its unused links."""
+    end_all_console_sessions(actor)
+    return EndedSessionsView(ended_at=iso(actor.now()))
 
 
 @router.get("/actions")

@@ -1,6 +1,6 @@
 """The front page, the model catalog and the customer's pages, rendered on the server."""
 
-from fastapi import Depends, FastAPI
+from fastapi import FastAPI
 
 from functions.dashboard import (
     assets,
@@ -14,20 +14,13 @@ from functions.dashboard import (
     sign_in,
     usage,
 )
-from functions.dashboard.guards import IgnoreTrailingSlash, PageHeaders, refuse_other_sites
-from shared.apps import new_app
+from functions.dashboard.guards import guarded_app
 from shared.deployment import Deployment
 from shared.runtime.buffered import lambda_handler
 
 
 def create_app(deployment: Deployment) -> FastAPI:
-    app = new_app(
-        openapi_url=None,
-        dependencies=[Depends(refuse_other_sites)],
-    )
-    app.state.deployment = deployment
-    app.add_middleware(IgnoreTrailingSlash)
-    app.add_middleware(PageHeaders, clock=deployment.clock)
+    app = guarded_app(deployment)
     for failure in failures.SHOWN:
         app.add_exception_handler(failure, failures.show)
     for pages in (assets, front, models, sign_in, keys, members, usage, exports, billing):

@@ -25,6 +25,10 @@ class Explanation(NamedTuple):
     message: str
     heading: str = ""
 
+    @property
+    def title(self) -> str:
+        return self.heading or _TITLES.get(self.status, "That did not work")
+
 
 def show(request: Request, error: Exception) -> Response:
     visit, sent_form = Visit(request), request.method == "POST"
@@ -38,11 +42,10 @@ def show(request: Request, error: Exception) -> Response:
         else:
             visit.remember_return(response, visit.path, request.url.query)
         return response
-    status, message, heading = explain(error, sent_form)
-    title = heading or _TITLES.get(status, "That did not work")
+    status, message, _ = explanation = explain(error, sent_form)
     back = section if isinstance(error, StaleForm) or (sent_form and status != 403) else None
     # The page does not read the session, since the store may be what failed.
-    return visit.page("failure.html", status, title=title, message=message, back=back)
+    return visit.page("failure.html", status, title=explanation.title, message=message, back=back)
 
 
 def explain(error: Exception, sent_form: bool) -> Explanation:

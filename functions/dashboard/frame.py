@@ -29,6 +29,7 @@ class StaleForm(Exception):
 
 class Frame:
     session_cookie: ClassVar[str]
+    cookie_path: ClassVar[str] = ""  # the pages that the browser sends the site's cookies to
     templates: ClassVar[Environment] = TEMPLATES
 
     def __init__(self, request: Request) -> None:
@@ -93,4 +94,5 @@ class Frame:
     def set_cookie(self, response: Response, name: str, value: str, lifetime_s: int) -> None:
         # Not every browser keeps a secure cookie that came over plain HTTP, even from loopback.
         local = self.request.url.scheme == "http" and self.request.url.hostname in _LOOPBACK
-        response.set_cookie(name, value, lifetime_s, path=self.root or "/", secure=not local, httponly=True)
+        path = self.root + self.cookie_path or "/"
+        response.set_cookie(name, value, lifetime_s, path=path, secure=not local, httponly=True)

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from typing import Annotated
 
-from fastapi import Depends, HTTPException, Request
+from fastapi import Depends, FastAPI, HTTPException, Request
 from starlette.datastructures import MutableHeaders, QueryParams
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from shared.apps import new_app
 from shared.billing.ids import new_request_id
+from shared.deployment import Deployment
 from shared.gateway.incoming import Incoming
 
 MAX_FORM_BYTES = 256 * 1024
@@ -68,6 +70,15 @@ async def refuse_other_sites(request: Request) -> None:
         ours = origin is None or origin.partition("://")[2] == request.headers.get("host")
     if request.method == "POST" and not ours:
         raise HTTPException(403, "This form was sent from another site, so nothing was changed.")
+
+
+def guarded_app(deployment: Deployment) -> FastAPI:
+    """An app for pages, with all of the guards above."""
+    app = new_app(openapi_url=None, dependencies=[Depends(refuse_other_sites)])
+    app.state.deployment = deployment
+    app.add_middleware(IgnoreTrailingSlash)
+    app.add_middleware(PageHeaders, clock=deployment.clock)
+    return app
 
 
 async def _read_form(request: Request) -> QueryParams:

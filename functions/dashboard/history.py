@@ -3,7 +3,7 @@
 A member sees only their own. The ledger is kept by account, so the others are read and skipped.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -57,22 +57,29 @@ def recent(visit: Visit, period: Period, before: str, count: int) -> tuple[list[
     page_size = count + 1 if visit.member.is_owner else _LONG_QUERY // 10
     requests = list_with_refusals(Ledger(visit.deployment.table), span, page_size, visit.now)
     actor = visit.actor
-    lines: list[Line] = []
+    return first_matching(map(line_of, requests), lambda line: actor.sees(line.member_id), count)
+
+
+def first_matching(
+    lines: Iterator[Line], matches: Callable[[Line], bool], count: int
+) -> tuple[list[Line], str | None]:
+    """Up to `count` lines that match, and the id to go on from, if any. It reads only so far for one page."""
+    found: list[Line] = []
     last_read = None
-    for request in islice(requests, MAX_READ_FOR_A_PAGE):
-        if actor.sees(request.member_id):
-            if len(lines) == count:
-                return lines, lines[-1].request_id
-            lines.append(_line(request))
-        last_read = request.request_id
-    return lines, last_read if next(requests, None) else None
+    for line in islice(lines, MAX_READ_FOR_A_PAGE):
+        if matches(line):
+            if len(found) == count:
+                return found, found[-1].request_id
+            found.append(line)
+        last_read = line.request_id
+    return found, last_read if next(lines, None) else None
 
 
 def admitted(visit: Visit, period: Period, start: str) -> Iterator[Line]:
     """The whole account's, oldest first. `start`, a request to resume at, takes the place of the period's."""
     span = Span(visit.account.id, int(time_of(start)) if start else period.since, period.until)
     entries = list_requests(Ledger(visit.deployment.table), span, _LONG_QUERY)
-    return (_line(entry) for entry in entries if entry.request_id >= start)
+    return (line_of(entry) for entry in entries if entry.request_id >= start)
 
 
 def find(visit: Visit, request_id: str) -> Line:
@@ -80,11 +87,11 @@ def find(visit: Visit, request_id: str) -> Line:
     if account_of(request_id) == visit.account.id:
         request = find_request(visit.actor, request_id)
         if visit.actor.sees(request.member_id):
-            return _line(request)
+            return line_of(request)
     raise NotFound("That is not the id of one of your requests.")
 
 
-def _line(request: Entry | Refusal) -> Line:
+def line_of(request: Entry | Refusal) -> Line:
     labels = request.request_id, request.key_id, request.member_id, request.project, request.model or ""
     if isinstance(request, Refusal):
         outcome = Outcome(request.endpoint, request.status, error_code=request.error_code)

@@ -8,25 +8,16 @@ from starlette.datastructures import QueryParams
 from shared.billing.account import Key
 from shared.billing.money import usd_text
 from shared.billing.periods import iso
-from shared.catalog.numbers import read_count
 from shared.operations.errors import Invalid
-from shared.operations.typed import parse_time, parse_usd
-
-
-def _parse_count(typed: str, field: str) -> int:
-    try:
-        return read_count(typed)
-    except ValueError as error:
-        raise Invalid(f"{error}.", field) from None
-
+from shared.operations.typed import parse_count, parse_time, parse_usd
 
 # For each field that may be left empty: the setting that it gives, and how its text is read.
 _OPTIONAL: dict[str, tuple[str, Callable[[str, str], object]]] = {
     "monthly_spend_cap_usd": ("monthly_cap_nanos", parse_usd),
     "expires_at": ("expires_at", parse_time),
     "project": ("project", lambda typed, _: typed),
-    "rpm": ("rpm", _parse_count),
-    "concurrency": ("concurrency", _parse_count),
+    "rpm": ("rpm", parse_count),
+    "concurrency": ("concurrency", parse_count),
 }
 
 

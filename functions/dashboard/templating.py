@@ -39,8 +39,9 @@ def _moment(seconds: float) -> str:
     return f"{moment.day} {moment:%b, %H:%M:%S}"
 
 
+LOADER = FileSystemLoader(Path(__file__).parent / "templates")
 TEMPLATES = Environment(
-    loader=FileSystemLoader(Path(__file__).parent / "templates"),
+    loader=LOADER,
     autoescape=True,
     undefined=StrictUndefined,
     auto_reload=False,

@@ -1,11 +1,14 @@
 """What the usage pages and exports call keys and members."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from functions.dashboard.keys import key_labels
 from functions.dashboard.visit import Visit
+from shared.billing.account import Account, Key
 from shared.operations.keys import list_keys
 from shared.operations.members import member_labels
+from shared.store.table import Table
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,9 +24,13 @@ class Names:
         return self.members.get(member_id, member_id)
 
 
+def names_in(table: Table, account: Account, keys: Sequence[Key]) -> Names:
+    return Names(key_labels(keys), member_labels(table, account))
+
+
 def names_for(visit: Visit) -> Names:
-    member = visit.member
-    members = (
-        member_labels(visit.deployment.table, visit.account) if member.is_owner else {member.id: member.label}
-    )
-    return Names(key_labels(list_keys(visit.actor, visit.account.id)), members)
+    """A member learns no other member's name."""
+    member, keys = visit.member, list_keys(visit.actor, visit.account.id)
+    if member.is_owner:
+        return names_in(visit.deployment.table, visit.account, keys)
+    return Names(key_labels(keys), {member.id: member.label})

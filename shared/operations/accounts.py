@@ -1,5 +1,6 @@
-"""Opening an account and changing its terms."""
+"""Opening an account, finding one, and changing its terms."""
 
+from collections.abc import Iterator
 from typing import TypedDict, Unpack
 
 from msgspec.structs import replace
@@ -18,7 +19,8 @@ from shared.operations.typed import (
     parse_text,
 )
 from shared.store.accounts import AccountChange, Accounts, NoSuchAccount
-from shared.store.directory import Directory, Opening
+from shared.store.directory import Directory, Listing, Opening
+from shared.store.members import Members
 
 
 class Changes(TypedDict, total=False):
@@ -68,6 +70,16 @@ def create_account(
         message = f"The reference '{reference}' already opened {earlier.account_id}, for '{earlier.name}'."
         raise Conflict(f"{message} Use a new reference for another account.", "reference")
     return accounts.read(earlier.account_id)
+
+
+def search_accounts(actor: Actor, text: str, after: str = "") -> Iterator[Listing]:
+    """By a part of the account's name or email, or by a member's whole email. In the order of ids."""
+    joined = {it.account_id for it in Members(actor.table).with_email(text)} if "@" in text else set()
+    return (
+        it
+        for it in Directory(actor.table).accounts(after)
+        if text.casefold() in f"{it.name}\n{it.email or ''}".casefold() or it.account_id in joined
+    )
 
 
 def update_account(actor: Actor, account_id: str, **changes: Unpack[Changes]) -> None:

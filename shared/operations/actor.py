@@ -44,13 +44,13 @@ class Actor:
     def record_change(
         self,
         action: str,
-        account_id: str,
+        account_id: str | None,
         old: Mapping[str, object],
         new: Mapping[str, object],
+        /,
         **details: object,
     ) -> list[Item]:
         """Records the new value of each setting that differs, and under `before` the old ones."""
         changed = {name: value for name, value in new.items() if value != old[name]}
-        return self.record(
-            action, account_id, **details, **changed, before={name: old[name] for name in changed}
-        )
+        before = {name: old[name] for name in changed}
+        return self.record(action, account_id, **(details | changed), before=before)

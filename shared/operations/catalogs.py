@@ -12,6 +12,7 @@ from shared.store.directory import Directory
 from shared.store.table import ConditionFailed
 
 _FAR_FUTURE_MINUTE = 10**9
+_MAX_RECORDED_CHARACTERS = 200
 _MAX_RECORDED_PLACES = 50
 
 
@@ -36,14 +37,27 @@ def apply_catalog(actor: Actor, catalog: Catalog, replacing: str | None = None) 
     raced = Conflict("Someone else changed the catalog meanwhile. Compare again, then apply.")
     if replacing not in (None, version):
         raise raced
-    places = [change.place for change in differences[:_MAX_RECORDED_PLACES]]
-    record = actor.record("catalog.apply", changes=len(differences), places=places)
+    recorded = differences[:_MAX_RECORDED_PLACES]
+    old = {change.place: _recorded_value(change.place, change.before) for change in recorded}
+    new = {change.place: _recorded_value(change.place, change.after) for change in recorded}
+    record = actor.record_change("catalog.apply", None, old, new, changes=len(differences), places=list(new))
     try:
         return Comparison(actor.deployment.catalogs.write(catalog, *record, replacing=version), differences)
     except CatalogTooLarge as error:
         raise Invalid(str(error)) from None
     except ConditionFailed:
         raise raced from None
+
+
+def _recorded_value(place: str, value: object) -> str | None:
+    """A whole section is too long to record, and a provider's settings may have a secret in them."""
+    if value is None:
+        return None
+    if isinstance(value, tuple) and all(isinstance(item, str) for item in value):
+        value = ", ".join(value)
+    if isinstance(value, dict | tuple) or place.startswith(("providers.", "payments.")):
+        return "(set)"
+    return str(value)[:_MAX_RECORDED_CHARACTERS]
 
 
 def _protect_price_groups(actor: Actor, current: Catalog, new: Catalog) -> None:

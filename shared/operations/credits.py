@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from shared.billing.account import Account
 from shared.billing.ledger import Credit
-from shared.billing.money import dollars, to_nanos
+from shared.billing.money import dollars, to_nanos, usd_text
 from shared.billing.orders import ORDER_ID
 from shared.operations.actor import Actor
 from shared.operations.errors import Conflict, Invalid
@@ -52,9 +52,7 @@ def post_credit(
         raise Conflict(message, "reference")
     ledger, accounts = Ledger(actor.table), Accounts(actor.table)
     details = {"amount": f"{signed:f}", "currency": currency, "reference": reference}
-    record = actor.record(
-        f"wallet.{kind}", account_id, **details, **({"payment": payment} if payment else {})
-    )
+    details |= {"payment": payment} if payment else {}
 
     def change(account: Account) -> AccountChange | None:
         if ledger.find_credit(account_id, reference):
@@ -73,6 +71,7 @@ def post_credit(
             require_free_funds(account, -nanos, f"so {dollars(-nanos)} cannot be taken out", "amount")
         credit = Credit(kind, reference, nanos, signed, currency, rate, actor.now(), note, payment=payment)
         listed = [CreditReferences(actor.table).write(reference, account_id)] if kind == "credit" else []
+        record = actor.record_change(f"wallet.{kind}", account_id, *balances(account, nanos), **details)
         return ledger.posting(account, credit, [*listed, *record])
 
     earlier = ledger.find_credit(account_id, reference)
@@ -86,6 +85,12 @@ def post_credit(
     if (posted.kind, posted.amount, posted.currency, posted.payment) != (kind, signed, currency, payment):
         raise _reference_taken(reference, f"{posted.kind} of {posted.amount:f} {posted.currency}")
     return PostedCredit(posted, already_applied=earlier is not None)
+
+
+def balances(account: Account, nanos: int) -> tuple[dict[str, str], dict[str, str]]:
+    """For the record of a change: the balance as it was just read, and with the change."""
+    balance = account.balance_nanos
+    return {"balance_usd": usd_text(balance)}, {"balance_usd": usd_text(balance + nanos)}
 
 
 def accounts_credited_under(actor: Actor, reference: str) -> list[str]:

@@ -100,7 +100,6 @@ def update_key(actor: Actor, account_id: str, key_id: str, **changes: Unpack[Key
 def rotate_key(actor: Actor, account_id: str, key_id: str) -> IssuedKey:
     """Gives the key a new secret. It keeps its limits and its month's spend."""
     secret = new_secret()
-    record = actor.record("key.rotate", account_id, key_id=key_id)
 
     def change(_: Account) -> AccountChange | None:
         key = read_key(actor, account_id, key_id)
@@ -109,6 +108,9 @@ def rotate_key(actor: Actor, account_id: str, key_id: str) -> IssuedKey:
         if not key.works(actor.now()):
             raise Conflict(f"The key '{key.name}' is revoked or expired. Create a new key.")
         rotated = replace(key, digest=digest_of(secret), hint=hint_of(secret))
+        record = actor.record(
+            "key.rotate", account_id, key_id=key_id, hint=rotated.hint, before={"hint": key.hint}
+        )
         return AccountChange(writes=[*Keys(actor.table).writes(rotated), *record])
 
     Accounts(actor.table).amend(account_id, change)
@@ -116,7 +118,7 @@ def rotate_key(actor: Actor, account_id: str, key_id: str) -> IssuedKey:
 
 
 def revoke_key(actor: Actor, account_id: str, key_id: str) -> Key:
-    record = actor.record("key.revoke", account_id, key_id=key_id)
+    record = actor.record("key.revoke", account_id, key_id=key_id, revoked=True, before={"revoked": False})
 
     def change(_: Account) -> AccountChange | None:
         key = read_key(actor, account_id, key_id)

@@ -24,6 +24,10 @@ class Margin:
     unpaid_debt: int  # the part of the revenue that wallets in debt have not paid
     margin: int | None  # revenue less cost and unpaid debt
 
+    @property
+    def losses(self) -> int:
+        return self.free_failures + self.unpaid_debt
+
     @classmethod
     def of(cls, sums: Counter[str]) -> Self:
         """`sums` is a row of a report, or the sum of several."""

@@ -138,7 +138,8 @@ def remove_member(actor: Actor, account_id: str, member_id: str) -> Member:
     """
     accounts, members, keys = Accounts(actor.table), Members(actor.table), Keys(actor.table)
     now, member = actor.now(), _read_invited(actor, accounts.read(account_id), member_id)
-    record = actor.record("member.remove", account_id, member_id=member_id, email=member.email)
+    roles = {"role": member.role}, {"role": None}
+    record = actor.record_change("member.remove", account_id, *roles, member_id=member_id, email=member.email)
 
     def change(account: Account) -> AccountChange | None:
         present = find_member(actor.table, account, member_id)

@@ -126,7 +126,10 @@ def _decide(actor: Actor, order: Order, status: OrderStatus, action: str) -> Ord
             raise Conflict(f"This payment is not in review. Its status is '{current.status}'.")
         return replace(current, status=status)
 
-    return change_order(actor, order, decide, actor.record(action, order.account_id, order=order.id))
+    record = actor.record(
+        action, order.account_id, order=order.id, status=status, before={"status": "review"}
+    )
+    return change_order(actor, order, decide, record)
 
 
 def _check_amount(amount: Decimal, currency: str, limits: AmountLimits) -> None:

@@ -13,16 +13,15 @@ from shared.billing.standing import ActivePlan, Standing
 from shared.catalog.price_groups import catalog_for
 from shared.catalog.schema import Catalog, Plan
 from shared.operations.actor import Actor
-from shared.operations.credits import release_expired_holds, require_free_funds
+from shared.operations.credits import balances, release_expired_holds, require_free_funds
 from shared.operations.errors import Conflict, Invalid
-from shared.operations.plans import GrantedPlan, grant_once
+from shared.operations.plans import GrantedPlan, grant_once, plan_settings
 from shared.operations.typed import parse_reference
 from shared.operations.wording import time_text
 from shared.store.accounts import AccountChange
 from shared.store.directory import Directory
 from shared.store.grants import PlanGrant, PlanGrants
 from shared.store.ledger import Ledger
-from shared.store.table import Item
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,13 +75,12 @@ def buy_plan(
     `fingerprint` is that of the offer that the customer saw. If the offer has changed, nothing is bought.
     """
     reference = parse_reference(reference)
-    record = actor.record("plan.buy", account_id, plan=plan_id, reference=reference, renews=renews)
 
     def purchase(account: Account) -> AccountChange:
         offer = current_offer(actor, account, plan_id)
         if fingerprint not in (None, offer.fingerprint):
             raise Conflict("Nothing was bought, because the price or your current plan has changed.")
-        return purchase_change(actor, account, offer, reference, renews, record)
+        return purchase_change(actor, account, offer, reference, renews)
 
     release_expired_holds(actor, account_id)
     return grant_once(actor, account_id, reference, purchase, plan=plan_id, periods=1, from_wallet=True)
@@ -94,7 +92,7 @@ def purchase_reference(unique_id: str) -> str:
 
 
 def purchase_change(
-    actor: Actor, account: Account, offer: PlanOffer, reference: str, renews: bool | None, record: list[Item]
+    actor: Actor, account: Account, offer: PlanOffer, reference: str, renews: bool | None
 ) -> AccountChange:
     """The payment and the plan are one transaction, which fails if requests hold the funds meanwhile."""
     if account.terms.suspended:
@@ -109,6 +107,9 @@ def purchase_change(
     note = f"{offer.plan.name} plan, until {time_text(granted.ends * 60)}"
     credit = Credit("plan", reference, -price_nanos, -to_usd(price_nanos), "USD", Decimal(1), now, note)
     listed = Directory(actor.table).writes(account.id, account.terms, terms)
+    old, new = balances(account, -price_nanos)
+    settings = plan_settings(account.terms) | old, plan_settings(terms) | new
+    record = actor.record_change("plan.buy", account.id, *settings, plan=offer.plan_id, reference=reference)
     writes = [*PlanGrants(actor.table).writes(grant), *listed, *record]
     return dataclasses.replace(Ledger(actor.table).posting(account, credit, writes), terms=terms)
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from shared.billing.account import Account, AccountTerms, subscribe
 from shared.billing.money import to_nanos
+from shared.billing.periods import iso
 from shared.catalog.price_groups import catalog_for
 from shared.operations.actor import Actor
 from shared.operations.errors import Conflict, Invalid
@@ -31,11 +32,13 @@ def grant_plan(actor: Actor, account_id: str, plan: str, periods: int, reference
     reference = parse_reference(reference)
     if not 1 <= periods <= MAX_PERIODS:
         raise Invalid(f"The number of periods must be from 1 to {MAX_PERIODS:,}.", "periods")
-    record = actor.record("plan.grant", account_id, plan=plan, periods=periods, reference=reference)
+    details = {"plan": plan, "periods": periods, "reference": reference}
 
     def grant(account: Account) -> AccountChange:
         terms, writes = extended(actor, account, plan, periods, reference, account.revision + 1)
         listed = Directory(actor.table).writes(account_id, account.terms, terms)
+        settings = plan_settings(account.terms), plan_settings(terms)
+        record = actor.record_change("plan.grant", account_id, *settings, **details)
         return AccountChange(terms, writes=[*writes, *listed, *record])
 
     return grant_once(actor, account_id, reference, grant, plan=plan, periods=periods, from_wallet=False)
@@ -80,18 +83,29 @@ def end_plan(actor: Actor, account_id: str) -> None:
     """The account's next request is its wallet's to pay."""
     accounts = Accounts(actor.table)
     ending = accounts.read(account_id).terms.subscription
-    record = actor.record("plan.end", account_id, plan=ending.plan if ending else None)
 
     def change(account: Account) -> AccountChange | None:
         # A plan that was granted since is not the one that the operator meant.
         if ending is None or account.terms.subscription != ending:
             return None
         terms = replace(account.terms, subscription=None)
+        old_end = {"ends_at": iso(ending.ends * 60)}
+        record = actor.record_change("plan.end", account_id, old_end, {"ends_at": None}, plan=ending.plan)
         return AccountChange(
             terms, writes=[*Directory(actor.table).writes(account_id, account.terms, terms), *record]
         )
 
     accounts.amend(account_id, change)
+
+
+def plan_settings(terms: AccountTerms) -> dict[str, object]:
+    """For the record of a change."""
+    granted = terms.subscription
+    return {
+        "plan": granted.plan if granted else None,
+        "ends_at": iso(granted.ends * 60) if granted else None,
+        "renews": bool(granted and granted.renews),
+    }
 
 
 def extended(

@@ -11,7 +11,7 @@ from shared.payments.registry import PROVIDER_TYPES
 from shared.store.ledger import Ledger
 from shared.store.orders import Orders
 
-_PAYMENT_KINDS = ("credit", "payment", "voucher")
+PAYMENT_KINDS = ("credit", "payment", "voucher")
 
 
 def priced_reversal(
@@ -33,7 +33,7 @@ def rate_of_payments(actor: Actor, account_id: str, currency: str) -> Decimal | 
     if currency == "USD":
         return None
     credits = Ledger(actor.table).credits(account_id)
-    rates = {it.rate for it in credits if it.kind in _PAYMENT_KINDS and it.currency == currency}
+    rates = {it.rate for it in credits if it.kind in PAYMENT_KINDS and it.currency == currency}
     if len(rates) > 1:
         raise Invalid(
             f"This account has paid in {currency} at more than one rate. Name the payment that is refunded.",
@@ -44,7 +44,7 @@ def rate_of_payments(actor: Actor, account_id: str, currency: str) -> Decimal | 
 
 def _read_payment(actor: Actor, account_id: str, reference: str) -> Credit:
     payment = Ledger(actor.table).find_credit(account_id, reference)
-    if payment is None or payment.kind not in _PAYMENT_KINDS:
+    if payment is None or payment.kind not in PAYMENT_KINDS:
         raise NotFound(f"This account has no payment with the reference '{reference}'.", "payment")
     order = Orders(actor.table).find(reference)
     if order and (provider := PROVIDER_TYPES[order.provider]).reports_reversals:

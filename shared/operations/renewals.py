@@ -21,7 +21,7 @@ RENEW_AHEAD_MINUTES = 6 * 60  # the new period starts at the old one's end, so r
 
 
 def set_renewal(actor: Actor, account_id: str, renews: bool) -> None:
-    record = actor.record("plan.renewal", account_id, renews=renews)
+    record = actor.record("plan.renewal", account_id, renews=renews, before={"renews": not renews})
 
     def change(account: Account) -> AccountChange | None:
         granted = account.terms.subscription
@@ -64,7 +64,7 @@ def _renew(actor: Actor, end: PlanEnd) -> None:
         if granted is None or not granted.renews or (granted.plan, granted.ends) != (end.plan, end.ends):
             return None
         offer, reference = current_offer(actor, account, end.plan), purchase_reference(secrets.token_hex(8))
-        return purchase_change(actor, account, offer, reference, True, [])
+        return purchase_change(actor, account, offer, reference, True)
 
     release_expired_holds(actor, end.account_id)
     Accounts(actor.table).amend(end.account_id, change)

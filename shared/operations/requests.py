@@ -12,6 +12,7 @@ from shared.billing.ids import NO_ACCOUNT, account_of, time_of
 from shared.billing.ledger import Entry, Refusal
 from shared.billing.money import usd_text
 from shared.operations.actor import Actor
+from shared.operations.day_summaries import note_late_additions
 from shared.operations.errors import Invalid, NotFound
 from shared.store.accounts import Accounts, NoSuchAccount
 from shared.store.holds import Holds, NeverHeld
@@ -78,7 +79,9 @@ def list_with_refusals(ledger: Ledger, span: Span, page_size: int, now: float) -
 def recount(actor: Actor, span: Span) -> tuple[int, int, str | None]:
     """Offers some entries to the daily totals: how many requests, how many were new, and where to go on."""
     requests = list(islice(_by_request(Ledger(actor.table), span, _RECOUNTED_AT_ONCE), _RECOUNTED_AT_ONCE))
-    added = Totals(actor.table).add(entry for entries in requests for entry in entries)
+    offered = [entry for entries in requests for entry in entries]
+    added = Totals(actor.table).add(offered)
+    note_late_additions(actor.deployment, offered)
     return (
         len(requests),
         len(added),

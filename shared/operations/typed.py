@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 from shared.billing.money import to_nanos
-from shared.catalog.numbers import read_amount
+from shared.catalog.numbers import read_amount, read_count
 from shared.catalog.schema import MAX_CONCURRENCY
 from shared.catalog.suggestions import suggestion
 from shared.operations.errors import Invalid
@@ -45,6 +45,13 @@ def parse_usd(typed: str, field: str = "amount") -> int:
     if amount <= 0:
         raise Invalid("The amount must be above zero.", field)
     return to_nanos(amount)
+
+
+def parse_count(typed: str, field: str) -> int:
+    try:
+        return read_count(typed)
+    except ValueError as error:
+        raise Invalid(f"{error}.", field) from None
 
 
 def parse_time(typed: str, field: str) -> float:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from shared.billing.account import Account
 from shared.billing.ledger import Credit
 from shared.operations.actor import Actor
-from shared.operations.credits import PostedCredit, current_rate
+from shared.operations.credits import PostedCredit, balances, current_rate
 from shared.operations.errors import Conflict, Invalid, NotFound
 from shared.operations.tries import TryLimit, count_try
 from shared.operations.typed import parse_amount, parse_text
@@ -59,7 +59,8 @@ def revoke_vouchers(actor: Actor, batch_id: str) -> VoucherBatch:
         raise NotFound("There is no batch of vouchers with that id.")
     if batch.revoked_at is None:
         batch = replace(batch, revoked_at=actor.now())
-        vouchers.save(batch, actor.record("voucher.revoke", batch=batch.id))
+        record = actor.record("voucher.revoke", batch=batch.id, revoked=True, before={"revoked": False})
+        vouchers.save(batch, record)
     return batch
 
 
@@ -78,12 +79,13 @@ def redeem_voucher(actor: Actor, account_id: str, typed_code: str) -> PostedCred
         raise Conflict("This voucher was cancelled. Ask whoever sold it to you.", "code")
     if batch.expires_at is not None and batch.expires_at <= now:
         raise Conflict(f"This voucher expired on {day_text(batch.expires_at)}.", "code")
-    record = actor.record("voucher.redeem", account_id, reference=voucher.reference)
 
-    def also(_: Account) -> list[Item]:
+    def also(account: Account) -> list[Item]:
         # If another account wins a race, the write fails, and this is called again and refuses.
         if vouchers.redeemed_by(voucher.reference) not in (None, account_id):
             raise Conflict("This voucher was already used.", "code")
+        change = balances(account, batch.nanos)
+        record = actor.record_change("voucher.redeem", account_id, *change, reference=voucher.reference)
         return [vouchers.redemption(voucher, account_id), *record]
 
     credit = Credit("voucher", voucher.reference, batch.nanos, batch.amount, batch.currency, batch.rate, now)

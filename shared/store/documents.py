@@ -9,7 +9,8 @@ The partition key's prefix says what an item is, so that IAM can grant each kind
     ADMIN#     admin keys, the list of accounts, and what operators did
     PAYMENT#   orders, what payment providers reported, and vouchers
     SIGNIN#    sign-in links, sessions and the way from an email address to its accounts
-    USAGE#     daily totals, and the alerts that were sent
+    CONSOLE#   the console's links and sessions
+    USAGE#     daily totals, their sums over all accounts, and the alerts that were sent
 """
 
 from collections.abc import Iterator

@@ -19,6 +19,11 @@ class AdminKey(Struct, frozen=True):
     hint: str  # the secret's last characters
     created_at: float
 
+    @property
+    def label(self) -> str:
+        """The operator's name in the record of changes."""
+        return f"{self.id} ({self.name})"
+
 
 class Action(Struct, frozen=True, omit_defaults=True):
     id: str  # sorts by time

@@ -70,7 +70,13 @@ def test_actions_are_listed_newest_first_in_pages_and_by_account(admin, account)
         "wallet.credit",
         "account.create",
     ]
-    assert actions[2]["details"] == {"amount": "5", "currency": "USD", "reference": "p"}
+    assert actions[2]["details"] == {
+        "amount": "5",
+        "currency": "USD",
+        "reference": "p",
+        "balance_usd": "5",
+        "before": {"balance_usd": "0"},
+    }
     assert len(admin("GET", "/actions", params={"account_id": account.rpartition("/")[2]})["data"]) == 3
 
 

@@ -23,6 +23,7 @@ from shared.operations.vouchers import create_vouchers
 from shared.store.holds import Holds
 from shared.store.keys import Keys
 from shared.store.members import Members
+from tests.aws.console_journey import console
 from tests.aws.payment_journeys import pay_as_customer, payments, start_selling, take_money_as_operator
 from tests.dashboard.support import Visitor, ledger_item, mailed_links
 from tests.support.catalog import catalog_source
@@ -74,6 +75,8 @@ def admin(stack, http):
     call("DELETE", f"{own}/plan")
     call("POST", f"{own}/sign-in-links")
     call("DELETE", f"{own}/sessions")
+    call("POST", "/console/links")
+    call("DELETE", "/console/sessions")
     member = f"{own}/members/{call('POST', f'{own}/members', email='c@example.com')['id']}"
     call("GET", f"{own}/members")
     call("PATCH", member, monthly_budget_usd="5")
@@ -100,7 +103,7 @@ def admin(stack, http):
     call("POST", f"{own}/usage/recount")
     for path in ("", "/credits", "/plan/grants", "/keys", "/requests", "/audit"):
         call("GET", own + path)
-    for path in ("/accounts", "/accounts?email=b@example.com", "/plans/ending", "/admin-keys", "/actions"):
+    for path in ("/accounts", "/accounts?search=b@example.com", "/plans/ending", "/admin-keys", "/actions"):
         call("GET", path)
     for path in ("/usage?by=account&by=key", "/usage?by=plan", "/catalog", "/routes", "/openapi.json"):
         call("GET", path)
@@ -184,11 +187,18 @@ JOURNEYS = {
             "/v1/messages/count_tokens": {"model": "test/messages", "messages": HELLO},
         },
     ),
-    "responses": partial(paid, {"/v1/responses": {"model": "test/openai", "input": "Hello"}}),
+    "responses": partial(
+        paid,
+        {
+            path: {"model": "test/openai", "input": "Hello"}
+            for path in ("/v1/responses", "/v1/responses/compact")
+        },
+    ),
     "embeddings": partial(paid, {"/v1/embeddings": {"model": "test/embed", "input": "Hello"}}),
     "account": account,
     "admin": admin,
     "dashboard": dashboard,
+    "console": console,
     "payments": payments,
     "totals": totals,
 }

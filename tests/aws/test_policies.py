@@ -133,3 +133,21 @@ def test_only_the_payments_function_reads_payment_secrets_and_it_reads_no_others
     granted = grants(Deployed(**EVERY_OPTION), function)
     assert reads("secrets-payments") == (function == "payments")
     assert not (reads("secrets") and function == "payments")
+
+
+def test_the_console_can_read_no_secret_and_write_no_catalog_key_or_customers_session():
+    granted = grants(Deployed(**EVERY_OPTION), "console")
+
+    assert all(action.startswith("dynamodb:") for action, _ in granted)
+    for partition in ("CATALOG#", "ADMIN#keys", "KEY#acct_000000000001", "KEY#a-digest", "SIGNIN#a-digest"):
+        for action in IN_TRANSACTIONS.values():
+            assert not any(allows(grant, (f"dynamodb:{action}", partition)) for grant in granted)
+
+
+@pytest.mark.parametrize("function", JOURNEYS)
+def test_only_the_admin_api_and_the_console_can_write_a_console_session(function):
+    granted = grants(Deployed(**EVERY_OPTION), function)
+    writes = [(f"dynamodb:{action}", "CONSOLE#a-digest") for action in IN_TRANSACTIONS.values()]
+
+    can_write = any(allows(grant, write) for grant in granted for write in writes)
+    assert can_write == (function in ("admin", "console"))

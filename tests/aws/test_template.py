@@ -11,7 +11,7 @@ from tests.aws.deployed import EVERY_OPTION, INFERENCE, ROOT, Deployed, app_rout
 from tokens_cli.dev.store import TABLE_NAME
 from tokens_cli.dev.template import routes, table_definition
 
-FUNCTIONS = (*INFERENCE, "account", "admin", "dashboard", "payments")
+FUNCTIONS = (*INFERENCE, "account", "admin", "dashboard", "console", "payments")
 PAID_PATHS = {
     "/v1/chat/completions": "chat",
     "/v1/completions": "chat",

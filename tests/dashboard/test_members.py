@@ -154,7 +154,7 @@ def test_each_change_names_who_made_it(stack, customer, owner):
         r" \d+ \w+ 20\d\d, \S+ UTC ?", owner.read("/dashboard/members/changes").partition("By Time ")[2]
     )
     assert rows[:-1] == [
-        "Revoked the key Notebook boss@example.com",
+        "Revoked the key Notebook Revoked: no → yes boss@example.com",
         f"Edited {EMAIL} Monthly budget, USD: none → 5 boss@example.com",
         f"Created the key Notebook {EMAIL}",
         f"Invited {EMAIL} Role: member The operator",

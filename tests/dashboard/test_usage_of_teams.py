@@ -140,6 +140,6 @@ def test_a_requests_page_shows_the_rates_that_were_applied(stack):
     request_id = customer.chat().headers["x-tokens-request-id"]
     stack.change_catalog(models={"test/chat": {"price": {"long_context": []}}})
     page = signed_in(customer).read(USAGE, request_id=request_id)
-    assert "Input, not cached 10 $1.50 per million Output 5 $3.00 per million" in page
+    assert "Input, not cached 10 $1.50 per million $0.000015 Output 5 $3.00 per million $0.000015" in page
     assert "for prompts above 5 tokens" in page
     assert "Finish reason stop Time to first output" in page

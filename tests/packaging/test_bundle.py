@@ -107,7 +107,7 @@ def test_the_bundle_streams(options, customer, tmp_path, name):
     assert customer.balance() < 10
 
 
-@pytest.mark.parametrize("name", ["account", "admin", "dashboard"])
+@pytest.mark.parametrize("name", ["account", "admin", "dashboard", "console"])
 def test_the_bundle_answers(options, stack, customer, name):
     assert stack.admin
     event = sample_event(ROOT / f"events/{name}.json", customer.secret, ADMIN_KEY)

@@ -29,6 +29,7 @@ ANSWERS = {
     "account": "balanceUsd",
     "admin": "Example",
     "chat": "data: [DONE]",
+    "console": "tokens console",
     "dashboard": 'href="/live/models/test/chat"',
     "embeddings": '"embedding"',
     "messages": "Hello there.",

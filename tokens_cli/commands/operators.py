@@ -50,6 +50,21 @@ def revoke(session: Session, key: Annotated[str, Argument(help="The key's id.")]
 
 
 @connected
+def console(
+    session: Session,
+    sign_out: Annotated[
+        bool, Option("--sign-out", help="End every operator's sessions and unused links instead.")
+    ] = False,
+) -> None:
+    """Make a link that opens the operator's console, once."""
+    if sign_out:
+        ended = session.call("DELETE", "console", "sessions")
+        return report(session, ended, "Everyone is signed out of the console.")
+    link = session.call("POST", "console", "links")
+    return report(session, link, link["url"], f"It works once, until {link['expires_at']}.")
+
+
+@connected
 def actions(session: Session, account: AccountFilter = None, limit: Limit = 50) -> None:
     """List what operators did, newest first."""
     found = session.first(

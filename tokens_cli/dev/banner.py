@@ -21,6 +21,7 @@ def banner(url: str, starter: Starter, admin_key: str, catalog: Catalog, kept_in
         "Account": starter.account_id,
         "Admin key": admin_key,
         "Dashboard": starter.sign_in_url,
+        "Console": starter.console_url,
         "Front page": f"{url}/  (mail, such as a sign-up link, is printed here)",
         "Models": ", ".join(aliases[:_MOST_LISTED]) + more,
         "Data": kept_in,

@@ -8,12 +8,14 @@ from shared.deployment import Deployment
 from shared.operations.accounts import create_account
 from shared.operations.actor import Actor
 from shared.operations.admin_keys import install_admin_key
+from shared.operations.console_sign_in import issue_console_link
 from shared.operations.credits import post_credit
 from shared.operations.errors import Conflict
 from shared.operations.keys import create_key, list_keys, revoke_key, rotate_key
 from shared.operations.sign_in import issue_link
 from shared.store.accounts import Accounts
 from shared.store.directory import Directory
+from shared.store.keys import digest_of
 
 GRANT_USD = "10"
 KEPT_KEYS = 100  # half of what an account may have
@@ -25,6 +27,7 @@ class Starter(NamedTuple):
     account_id: str
     key: str
     sign_in_url: str
+    console_url: str
 
 
 def seed(deployment: Deployment, catalog: Catalog, admin_key: str, base_url: str) -> Starter:
@@ -41,7 +44,9 @@ def seed(deployment: Deployment, catalog: Catalog, admin_key: str, base_url: str
     if account.balance_nanos < NANOS_PER_USD:
         reference = f"{_NAME} {account.revision}"
         post_credit(actor, account.id, GRANT_USD, "USD", reference, kind="adjustment", note="Demo credit")
-    return Starter(account.id, _new_key(actor, account.id), issue_link(deployment, account.id, base_url).url)
+    dashboard = issue_link(deployment, account.id, base_url)
+    console = issue_console_link(actor, digest_of(admin_key), base_url)
+    return Starter(account.id, _new_key(actor, account.id), dashboard.url, console.url)
 
 
 def _new_key(actor: Actor, account_id: str) -> str:

@@ -13,6 +13,7 @@ from shared.deployment import Deployment
 from shared.mail import Mail
 from shared.operations.alerts import alert_ending_plans
 from shared.operations.batches import AccountsFailed, for_each_account
+from shared.operations.day_summaries import note_late_additions
 from shared.store.changes import LedgerChanges, watch_ledgers
 from shared.store.directory import Directory
 from shared.store.ledger import Ledger
@@ -87,7 +88,7 @@ def _catch_up(deployment: Deployment) -> None:
 
     def count_newest(account_id: str) -> None:
         newest = ledger.entries(account_id, newest_first=True, page_size=_CATCH_UP_ENTRIES)
-        totals.add(islice(newest, _CATCH_UP_ENTRIES))
+        note_late_additions(deployment, totals.add(islice(newest, _CATCH_UP_ENTRIES)))
 
     account_ids = [listing.account_id for listing in Directory(deployment.table).accounts()]
     try:

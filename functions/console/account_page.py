@@ -1,0 +1,105 @@
+"""One account: its wallet, plan, people, keys, requests and changes."""
+
+from itertools import islice
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Response
+
+from functions.console.changes import read_changes
+from functions.console.visit import ConsoleVisit, NamedAccount, Operator
+from functions.dashboard.history import first_matching, line_of
+from functions.dashboard.usage_names import names_in
+from shared.billing.account import Account
+from shared.billing.ids import account_of
+from shared.billing.standing import Quota, Standing
+from shared.operations.keys import list_keys
+from shared.operations.members import list_members
+from shared.operations.receipts import KIND_LABELS
+from shared.operations.requests import Span, list_with_refusals
+from shared.operations.spend import month_spend
+from shared.operations.typed import parse_period
+from shared.store.ledger import Ledger
+from shared.store.orders import Orders
+
+RECENT = 5  # credits, payments and changes on the account's own page
+ROWS_PER_PAGE = 25
+_SEARCHED_AT_ONCE = 500
+
+_NOTICES = {
+    "wallet": "The wallet is changed.",
+    "plan": "The plan is granted.",
+    "repeat": "That reference was applied before, so nothing more was changed.",
+    "limits": "The changes are saved. They hold from the account's next request.",
+    "plan-ended": "The plan is ended.",
+    "suspended": "The account is suspended.",
+    "resumed": "The account's keys work again.",
+}
+
+router = APIRouter(prefix="/accounts/{account_id}")
+
+
+@router.get("")
+def account_page(
+    visit: Operator,
+    account: NamedAccount,
+    done: str = "",
+    failed: bool = False,
+    day: str = "",
+    before: str = "",
+) -> Response:
+    actor, table = visit.actor, visit.deployment.table
+    keys, standing = list_keys(actor, account.id), Standing(account, visit.catalog, visit.now)
+    names = names_in(table, account, keys)
+    credits = Ledger(table).credits(account.id, newest_first=True, page_size=RECENT)
+    return visit.page(
+        "console/account.html",
+        account=account,
+        standing=standing,
+        quotas=_plan_quotas(standing),
+        notice=_NOTICES.get(done),
+        members=list_members(table, account),
+        keys=keys,
+        names=names,
+        spend=month_spend(actor, account),
+        credits=list(islice(credits, RECENT)),
+        kind_labels=KIND_LABELS,
+        orders=list(islice(Orders(table).newest_first(account.id, page_size=RECENT), RECENT)),
+        changes=read_changes(visit, account.id, "", RECENT, names.keys),
+        **_requests(visit, account, failed, day.strip(), before if account_of(before) == account.id else ""),
+    )
+
+
+@router.get("/wallet")
+def wallet_page(
+    visit: Operator, account: NamedAccount, page: Annotated[int, Query(ge=1, le=1000)] = 1
+) -> Response:
+    through = page * ROWS_PER_PAGE + 1
+    history = Ledger(visit.deployment.table).credits(account.id, newest_first=True, page_size=through)
+    credits = list(islice(history, (page - 1) * ROWS_PER_PAGE, through))
+    return visit.page(
+        "console/wallet.html",
+        account=account,
+        credits=credits[:ROWS_PER_PAGE],
+        kind_labels=KIND_LABELS,
+        page=page,
+        has_more=len(credits) > ROWS_PER_PAGE,
+    )
+
+
+def _plan_quotas(standing: Standing) -> list[Quota]:
+    limited_models = standing.active.plan.model_limits if standing.active else ()
+    return [
+        *(quota for _, quota in standing.windows()),
+        *filter(None, map(standing.allowance, limited_models)),
+    ]
+
+
+def _requests(visit: ConsoleVisit, account: Account, failed: bool, day: str, before: str) -> dict[str, Any]:
+    """One screen of requests and refusals, newest first. With `failed`, only those that ended in an error."""
+    span = Span(account.id, *parse_period(day, day), before or None, newest_first=True)
+    page_size = _SEARCHED_AT_ONCE if failed else ROWS_PER_PAGE + 1
+    requests = list_with_refusals(Ledger(visit.deployment.table), span, page_size, visit.now)
+    lines, older = first_matching(
+        map(line_of, requests), lambda it: bool(it.error_code) or not failed, ROWS_PER_PAGE
+    )
+    return {"lines": lines, "older": older, "failed": failed, "day": day, "before": before}

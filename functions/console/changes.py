@@ -1,0 +1,75 @@
+"""Who changed what, with the old and new values: for the whole gateway, or for one account."""
+
+from collections.abc import Mapping
+from itertools import islice
+from typing import Annotated, NamedTuple
+
+from fastapi import APIRouter, Query, Response
+
+from functions.console.account_names import account_names
+from functions.console.visit import ConsoleVisit, NamedAccount, Operator
+from functions.dashboard.action_words import details_of, summary_of
+from functions.dashboard.keys import key_labels
+from shared.billing.account import Account
+from shared.operations.keys import list_keys
+from shared.store.operators import Action, Actions
+
+CHANGES_PER_PAGE = 25
+
+Before = Annotated[str, Query(max_length=50)]
+
+router = APIRouter()
+
+
+class Change(NamedTuple):
+    action: Action
+    summary: str
+    subject: str
+    details: list[str]
+
+
+@router.get("/changes")
+def changes_page(visit: Operator, before: Before = "") -> Response:
+    return _page(visit, None, before, {})
+
+
+@router.get("/accounts/{account_id}/changes")
+def account_changes_page(visit: Operator, account: NamedAccount, before: Before = "") -> Response:
+    return _page(visit, account, before, key_labels(list_keys(visit.actor, account.id)))
+
+
+def read_changes(
+    visit: ConsoleVisit, account_id: str | None, before: str, count: int, key_names: Mapping[str, str]
+) -> list[Change]:
+    """Newest first. An account's include those that its own members made."""
+    actions = Actions(visit.deployment.table).newest_first(account_id, before or None, count + 1)
+    return [
+        Change(action, summary_of(action), _subject(action, key_names), list(details_of(action)))
+        for action in islice(actions, count)
+    ]
+
+
+def _subject(action: Action, key_names: Mapping[str, str]) -> str:
+    """The key or the person that the action was about. A change to the account itself has none."""
+    details = action.details
+    if action.action.startswith("account."):
+        return ""
+    if "key_id" in details:
+        return key_names.get(str(details["key_id"])) or str(details.get("name") or details["key_id"])
+    return str(details.get("email") or ("the owner" if action.action == "sign_in_link.create" else ""))
+
+
+def _page(
+    visit: ConsoleVisit, account: Account | None, before: str, key_names: Mapping[str, str]
+) -> Response:
+    changes = read_changes(visit, account.id if account else None, before, CHANGES_PER_PAGE + 1, key_names)
+    shown = changes[:CHANGES_PER_PAGE]
+    mentioned = [it.action.account_id for it in shown if it.action.account_id]
+    return visit.page(
+        "console/changes.html",
+        account=account,
+        changes=shown,
+        account_names=None if account else account_names(visit, mentioned),
+        before=before,
+        older=shown[-1].action.id if len(changes) > CHANGES_PER_PAGE else None,
+    )

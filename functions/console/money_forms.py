@@ -1,0 +1,107 @@
+"""Crediting, refunding and granting a plan.
+
+Each form is shown with a new reference, and a reference is applied once. So a form can safely be sent twice.
+"""
+
+import secrets
+from itertools import islice
+
+from fastapi import APIRouter, Response
+from starlette.datastructures import QueryParams
+
+from functions.console.visit import ConsoleVisit, NamedAccount, Operator, SignedForm
+from shared.billing.account import Account
+from shared.billing.standing import Standing
+from shared.operations.credits import Kind, post_credit
+from shared.operations.errors import OperationError
+from shared.operations.plans import grant_plan
+from shared.operations.refunds import PAYMENT_KINDS
+from shared.operations.typed import parse_count
+from shared.operations.wording import day_text, money
+from shared.store.ledger import Ledger
+
+_PAYMENTS_OFFERED = 200
+
+router = APIRouter(prefix="/accounts/{account_id}")
+
+
+@router.get("/credit")
+def credit_page(visit: Operator, account: NamedAccount) -> Response:
+    return visit.form_page("console/credit.html", _new_form(), account=account)
+
+
+@router.post("/credit")
+def credit(visit: Operator, form: SignedForm, account: NamedAccount) -> Response:
+    try:
+        return _post(visit, account, form, "adjustment" if form.get("kind") == "adjustment" else "credit")
+    except OperationError as error:
+        return visit.form_page("console/credit.html", form, error, account=account)
+
+
+@router.get("/refund")
+def refund_page(visit: Operator, account: NamedAccount) -> Response:
+    payments = _payments(visit, account)
+    return visit.form_page("console/refund.html", _new_form(), account=account, payments=payments)
+
+
+@router.post("/refund")
+def refund(visit: Operator, form: SignedForm, account: NamedAccount) -> Response:
+    try:
+        return _post(visit, account, form, "chargeback" if form.get("kind") == "chargeback" else "refund")
+    except OperationError as error:
+        payments = _payments(visit, account)
+        return visit.form_page("console/refund.html", form, error, account=account, payments=payments)
+
+
+@router.get("/plan")
+def plan_page(visit: Operator, account: NamedAccount) -> Response:
+    granted = account.terms.subscription
+    return _plan_page(visit, account, _new_form(plan=granted.plan if granted else "", periods="1"))
+
+
+@router.post("/plan")
+def grant(visit: Operator, form: SignedForm, account: NamedAccount) -> Response:
+    try:
+        periods = parse_count(form.get("periods", ""), "periods")
+        granted = grant_plan(
+            visit.actor, account.id, form.get("plan", ""), periods, form.get("reference", "")
+        )
+    except OperationError as error:
+        return _plan_page(visit, account, form, error)
+    return visit.redirect_to_account(account, "repeat" if granted.already_applied else "plan")
+
+
+def _new_form(**fields: str) -> QueryParams:
+    return QueryParams(reference=f"console-{secrets.token_hex(5)}", **fields)
+
+
+def _post(visit: ConsoleVisit, account: Account, form: QueryParams, kind: Kind) -> Response:
+    posted = post_credit(
+        visit.actor,
+        account.id,
+        form.get("amount", ""),
+        form.get("currency", ""),
+        form.get("reference", ""),
+        kind=kind,
+        note=form.get("note", ""),
+        payment=(form.get("payment") or None) if kind in ("refund", "chargeback") else None,
+    )
+    return visit.redirect_to_account(account, "repeat" if posted.already_applied else "wallet")
+
+
+def _payments(visit: ConsoleVisit, account: Account) -> dict[str, str]:
+    """A label for each recent payment, by its reference."""
+    credits = Ledger(visit.deployment.table).credits(account.id, newest_first=True)
+    payments = islice((it for it in credits if it.kind in PAYMENT_KINDS), _PAYMENTS_OFFERED)
+    return {"": "No particular payment"} | {
+        it.reference: f"{money(it.amount, it.currency, exact=True)} on {day_text(it.at)} ({it.reference})"
+        for it in payments
+    }
+
+
+def _plan_page(
+    visit: ConsoleVisit, account: Account, typed: QueryParams, error: OperationError | None = None
+) -> Response:
+    standing = Standing(account, visit.catalog, visit.now)
+    plans = {plan_id: f"{plan.name} ({plan.period})" for plan_id, plan in standing.catalog.plans.items()}
+    return visit.form_page("console/plan.html", typed, error, account=account, standing=standing, plans=plans)

@@ -1,0 +1,88 @@
+"""The first page: what the gateway earned and lost, and how each route is doing."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable
+from datetime import date
+from operator import attrgetter
+from typing import Literal, NamedTuple, Self, TypeVar
+
+from fastapi import APIRouter, Response
+
+from functions.console.visit import Operator
+from functions.dashboard.charts import Chart, stacked_bars
+from functions.dashboard.periods import DEFAULT_PERIOD, period_named, periods_offered
+from shared.billing.money import to_usd
+from shared.operations.margins import Margin
+from shared.operations.overview import Group, Overview, read_overview
+from shared.operations.route_health import route_health
+from shared.operations.wording import money
+from shared.store.orders import Orders
+
+K = TypeVar("K", bound=Hashable)
+Split = Literal["model", "provider", "day"]
+
+SUMMING_S = 5  # after this the page says how far it has come, and loads itself again
+_MONTHS_BACK_S = 366 * 24 * 3600
+
+router = APIRouter()
+
+
+class Figures(NamedTuple):
+    sums: Counter[str]
+    margin: Margin
+
+    @classmethod
+    def of(cls, sums: Counter[str]) -> Self:
+        return cls(sums, Margin.of(sums))
+
+
+@router.get("")
+def overview_page(visit: Operator, period: str = DEFAULT_PERIOD, by: Split = "model") -> Response:
+    shown, deadline = period_named(period, visit.now), time.monotonic() + SUMMING_S
+    overview = read_overview(visit.actor, shown.days, lambda: time.monotonic() > deadline)
+    if not isinstance(overview, Overview):
+        return visit.page("console/summing.html", period=shown, accounts_left=overview.accounts_left)
+    return visit.page(
+        "console/overview.html",
+        period=shown,
+        periods=list(dict.fromkeys([*periods_offered(visit.now - _MONTHS_BACK_S, visit.now), shown])),
+        by=by,
+        overview=overview,
+        whole=Figures.of(_sums(overview, lambda _: "all")["all"]),
+        rows=_rows(overview, by),
+        charts=_charts(overview, shown.days),
+        routes=sorted(route_health(visit.actor), key=lambda it: (-it.failed, -it.attempts)),
+        in_review=sum(1 for _ in Orders(visit.deployment.table).in_review()),
+    )
+
+
+def _sums(overview: Overview, group_of: Callable[[Group], K]) -> defaultdict[K, Counter[str]]:
+    sums: defaultdict[K, Counter[str]] = defaultdict(Counter)
+    for group, amounts in overview.sums.items():
+        sums[group_of(group)].update(amounts)
+    return sums
+
+
+def _rows(overview: Overview, by: Split) -> dict[str, Figures]:
+    """Days from the newest, and the others from the largest revenue."""
+    if by == "day":
+        days = sorted(_sums(overview, attrgetter("day")).items(), reverse=True)
+        return {f"{day.day} {day:%b}": Figures.of(sums) for day, sums in days}
+    ranked = sorted(
+        _sums(overview, attrgetter(by)).items(), key=lambda row: (-row[1]["charge_nanos"], row[0])
+    )
+    return {name or f"No {by}": Figures.of(sums) for name, sums in ranked}
+
+
+def _charts(overview: Overview, days: list[date]) -> dict[str, Chart]:
+    """Each has three series: revenue, the cost of what was charged for, and losses."""
+    by_day = _sums(overview, attrgetter("day"))
+    margins = {day: Margin.of(by_day[day]) for day in days}
+    stacks = {
+        "Revenue": {day: [it.revenue, 0, 0] for day, it in margins.items()},
+        "Cost and losses": {
+            day: [0, (it.cost or 0) - it.free_failures, it.losses] for day, it in margins.items()
+        },
+    }
+    return {title: stacked_bars(stack, lambda nanos: money(to_usd(nanos))) for title, stack in stacks.items()}

@@ -1,0 +1,33 @@
+"""Any request by its id: why it failed, and how its charge was worked out."""
+
+from fastapi import APIRouter, Response
+
+from functions.console.causes import cause_of
+from functions.console.visit import Operator, read_account
+from functions.dashboard.charge_rows import charge_rows
+from functions.dashboard.history import line_of
+from functions.dashboard.usage_names import names_in
+from shared.billing.ledger import Entry
+from shared.operations.errors import NotFound
+from shared.operations.keys import list_keys
+from shared.operations.requests import find_request
+
+router = APIRouter()
+
+
+@router.get("/requests/{request_id}")
+def request_page(visit: Operator, request_id: str) -> Response:
+    try:
+        request = find_request(visit.actor, request_id)
+    except NotFound as missing:
+        return visit.page("console/no_request.html", 404, why=missing.message)
+    account, line = read_account(visit, request.account_id), line_of(request)
+    return visit.page(
+        "console/request.html",
+        account=account,
+        names=names_in(visit.deployment.table, account, list_keys(visit.actor, account.id)),
+        line=line,
+        entry=request if isinstance(request, Entry) else None,
+        rows=charge_rows(line.usage, line.rates),
+        cause_of=cause_of,
+    )

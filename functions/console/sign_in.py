@@ -1,0 +1,57 @@
+"""Using a link to open the console, and signing out."""
+
+from fastapi import APIRouter, Response
+
+from functions.console.visit import SESSION_COOKIE, Anyone, ConsoleVisit
+from functions.dashboard.guards import Form
+from shared.operations.console_sign_in import (
+    SESSION_S,
+    end_console_session,
+    read_access,
+    start_console_session,
+)
+
+router = APIRouter()
+
+
+@router.get("/sign-in")
+def sign_in_page(
+    visit: Anyone, token: str = "", signed_out: bool = False, unchanged: bool = False
+) -> Response:
+    """Only the page's button uses a link up, since chat apps and mail scanners open every link."""
+    if token and (access := read_access(visit.deployment, "link", token)):
+        return visit.page("console/confirm.html", access=access, token=token, minutes=SESSION_S // 60)
+    if visit.signed_in:
+        return visit.redirect("/console")
+    if token:
+        return _dead_link(visit)
+    error = "Nothing was changed, because your session had ended." if unchanged else ""
+    return visit.page("console/sign_in.html", notice="You are signed out." if signed_out else "", error=error)
+
+
+@router.post("/sign-in")
+def use_link(visit: Anyone, form: Form) -> Response:
+    session_token = start_console_session(visit.deployment, form.get("token", ""))
+    if session_token is None:
+        return _dead_link(visit)
+    if visit.session_token:
+        end_console_session(visit.deployment, visit.session_token)
+    response = visit.redirect("/console")
+    visit.set_cookie(response, SESSION_COOKIE, session_token, SESSION_S)
+    return response
+
+
+@router.post("/sign-out")
+def sign_out(visit: Anyone, form: Form) -> Response:
+    if visit.signed_in:
+        visit.check_csrf(form)
+        end_console_session(visit.deployment, visit.session_token)
+    response = visit.redirect("/console/sign-in", signed_out=1)
+    visit.set_cookie(response, SESSION_COOKIE, "", 0)
+    return response
+
+
+def _dead_link(visit: ConsoleVisit) -> Response:
+    return visit.page(
+        "console/sign_in.html", 400, notice="", error="This link has expired or was already used."
+    )

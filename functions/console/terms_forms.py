@@ -1,0 +1,79 @@
+"""Changing an account's limits and price group, suspending it, and ending its plan."""
+
+from typing import Any
+
+from fastapi import APIRouter, Response
+from starlette.datastructures import QueryParams
+
+from functions.console.visit import ConsoleVisit, NamedAccount, Operator, SignedForm
+from shared.billing.account import Account
+from shared.operations.accounts import update_account
+from shared.operations.errors import Conflict, OperationError
+from shared.operations.plans import end_plan
+from shared.operations.typed import parse_count
+
+_SETTINGS = ("rpm", "concurrency", "price_group")
+
+router = APIRouter(prefix="/accounts/{account_id}")
+
+
+@router.get("/limits")
+def limits_page(visit: Operator, account: NamedAccount) -> Response:
+    shown = {name: str(getattr(account.terms, name) or "") for name in _SETTINGS}
+    typed = QueryParams(shown | {f"shown_{name}": text for name, text in shown.items()})
+    return _limits_page(visit, account, typed)
+
+
+@router.post("/limits")
+def set_limits(visit: Operator, form: SignedForm, account: NamedAccount) -> Response:
+    try:
+        update_account(visit.actor, account.id, **_edited(form))
+    except OperationError as error:
+        return _limits_page(visit, account, form, error)
+    return visit.redirect_to_account(account, "limits")
+
+
+@router.post("/suspend")
+def suspend(visit: Operator, _: SignedForm, account: NamedAccount) -> Response:
+    update_account(visit.actor, account.id, suspended=True)
+    return visit.redirect_to_account(account, "suspended")
+
+
+@router.post("/resume")
+def resume(visit: Operator, _: SignedForm, account: NamedAccount) -> Response:
+    update_account(visit.actor, account.id, suspended=False)
+    return visit.redirect_to_account(account, "resumed")
+
+
+@router.post("/plan/end")
+def end(visit: Operator, form: SignedForm, account: NamedAccount) -> Response:
+    granted = account.terms.subscription
+    if granted and (granted.plan, str(granted.ends)) != (form.get("plan"), form.get("ends")):
+        raise Conflict("The plan has changed since that page was opened, so it was not ended.")
+    end_plan(visit.actor, account.id)
+    return visit.redirect_to_account(account, "plan-ended")
+
+
+def _limits_page(
+    visit: ConsoleVisit, account: Account, typed: QueryParams, error: OperationError | None = None
+) -> Response:
+    # Read afresh: if the account's group were not among the choices, saving would remove it.
+    groups = visit.deployment.catalogs.read().price_groups
+    choices = {"": "List prices"} | {
+        name: f"{name} (prices times {it.factor})" for name, it in groups.items()
+    }
+    return visit.form_page(
+        "console/limits.html", typed, error, account=account, settings=_SETTINGS, price_groups=choices
+    )
+
+
+def _edited(form: QueryParams) -> dict[str, Any]:
+    """Only the edited settings, so that the form does not undo what someone else has changed since."""
+    changes: dict[str, Any] = {}
+    for name in _SETTINGS:
+        typed = form.get(name, "").strip()
+        if typed != form.get(f"shown_{name}", ""):
+            changes[name] = (
+                None if not typed else typed if name == "price_group" else parse_count(typed, name)
+            )
+    return changes

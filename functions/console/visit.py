@@ -1,0 +1,91 @@
+"""One request for a page of the console, and the operator who made it."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import Depends, Response
+from jinja2 import ChoiceLoader, FileSystemLoader, PrefixLoader
+from starlette.datastructures import QueryParams
+
+from functions.dashboard.frame import Frame
+from functions.dashboard.guards import Form
+from functions.dashboard.templating import LOADER, TEMPLATES
+from shared.billing.account import Account
+from shared.operations.actor import Actor
+from shared.operations.console_sign_in import read_access
+from shared.operations.errors import OperationError
+from shared.store.accounts import Accounts, NoSuchAccount
+from shared.store.console_sessions import ConsoleAccess
+
+SESSION_COOKIE = "tokens_console"
+ACCOUNT_ID = re.compile(r"acct_[0-9a-f]{12}")
+
+_OWN_TEMPLATES = PrefixLoader({"console": FileSystemLoader(Path(__file__).parent / "templates")})
+
+
+class SignedOut(Exception):
+    pass
+
+
+class ConsoleVisit(Frame):
+    session_cookie = SESSION_COOKIE
+    cookie_path = "/console"
+    templates = TEMPLATES.overlay(loader=ChoiceLoader([_OWN_TEMPLATES, LOADER]))
+
+    @cached_property
+    def signed_in(self) -> ConsoleAccess | None:
+        return read_access(self.deployment, "session", self.session_token) if self.session_token else None
+
+    def require_session(self) -> ConsoleAccess:
+        if self.signed_in is None:
+            raise SignedOut
+        return self.signed_in
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(self.deployment, self.require_session().operator)
+
+    @property
+    def currencies(self) -> dict[str, str]:
+        """The choices for a form."""
+        return {currency: currency for currency in self.catalog.rates}
+
+    def form_page(
+        self, template: str, typed: QueryParams, error: OperationError | None = None, **context: Any
+    ) -> Response:
+        """A page with a form. After an error, the form still has what was typed."""
+        return self.page(template, error.status if error else 200, typed=typed, error=error, **context)
+
+    def redirect_to_account(self, account: Account, done: str) -> Response:
+        """`done` names the notice that the account's page shows."""
+        return self.redirect(f"/console/accounts/{account.id}", done=done)
+
+
+Anyone = Annotated[ConsoleVisit, Depends(ConsoleVisit)]
+
+
+def _operator(visit: Anyone) -> ConsoleVisit:
+    visit.require_session()
+    return visit
+
+
+Operator = Annotated[ConsoleVisit, Depends(_operator)]
+
+
+def _signed_form(visit: Operator, form: Form) -> QueryParams:
+    visit.check_csrf(form)
+    return form
+
+
+SignedForm = Annotated[QueryParams, Depends(_signed_form)]
+
+
+def read_account(visit: Operator, account_id: str) -> Account:
+    if not ACCOUNT_ID.fullmatch(account_id):
+        raise NoSuchAccount(account_id)
+    return Accounts(visit.deployment.table).read(account_id)
+
+
+NamedAccount = Annotated[Account, Depends(read_account)]

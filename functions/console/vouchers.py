@@ -1,0 +1,83 @@
+"""Making batches of vouchers, and stopping them."""
+
+import secrets
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from starlette.datastructures import QueryParams
+
+from functions.console.visit import ConsoleVisit, Operator, SignedForm
+from shared.operations.errors import Conflict, OperationError
+from shared.operations.typed import parse_count, parse_time
+from shared.operations.vouchers import create_vouchers, revoke_vouchers
+from shared.store.console_sessions import ConsoleSessions
+from shared.store.vouchers import Vouchers
+
+BATCHES_PER_PAGE = 25
+_SENT_BEFORE = (
+    "This form was already sent, so no more vouchers were made. "
+    "If the batch is listed below and you did not get its codes, revoke it and make another."
+)
+
+router = APIRouter(prefix="/vouchers")
+
+
+@router.get("")
+def vouchers_page(
+    visit: Operator, done: str = "", before: Annotated[str, Query(max_length=50)] = ""
+) -> Response:
+    return _page(visit, before=before, notice="The unused codes are revoked." if done == "revoked" else None)
+
+
+@router.post("")
+def create(visit: Operator, form: SignedForm) -> Response:
+    """Each showing of the form has an id of its own, which can be used once."""
+    sessions, session_ends = ConsoleSessions(visit.deployment.table), visit.require_session().expires_at
+    if not sessions.use_up(visit.session_token + form.get("form_id", ""), session_ends):
+        return _page(visit, error=Conflict(_SENT_BEFORE))
+    expiry = form.get("expires_at", "").strip()
+    try:
+        batch, codes = create_vouchers(
+            visit.actor,
+            form.get("amount", ""),
+            form.get("currency", ""),
+            parse_count(form.get("count", ""), "count"),
+            note=form.get("note", ""),
+            expires_at=parse_time(expiry, "expires_at") if expiry else None,
+        )
+    except OperationError as error:
+        return _page(visit, form, error)
+    return _page(visit, issued=batch, codes=codes)
+
+
+@router.post("/{batch_id}/revoke")
+def revoke(visit: Operator, _: SignedForm, batch_id: str) -> Response:
+    revoke_vouchers(visit.actor, batch_id)
+    return visit.redirect("/console/vouchers", done="revoked")
+
+
+def _page(
+    visit: ConsoleVisit,
+    typed: QueryParams | None = None,
+    error: OperationError | None = None,
+    *,
+    before: str = "",
+    **context: object,
+) -> Response:
+    stored = Vouchers(visit.deployment.table)
+    batches = list(islice(stored.batches(before=before), BATCHES_PER_PAGE + 1))
+    shown = batches[:BATCHES_PER_PAGE]
+    with ThreadPoolExecutor(BATCHES_PER_PAGE) as readers:
+        redeemed = list(readers.map(stored.count_redeemed, [batch.id for batch in shown]))
+    return visit.form_page(
+        "console/vouchers.html",
+        typed or QueryParams(count="1"),
+        error,
+        form_id=secrets.token_hex(8),
+        batches=list(zip(shown, redeemed, strict=True)),
+        before=before,
+        older=shown[-1].id if len(batches) > BATCHES_PER_PAGE else None,
+        **{"notice": None, "issued": None} | context,
+    )

@@ -1,0 +1,75 @@
+"""A recorded action in words, for the dashboard and the console."""
+
+from collections.abc import Iterator
+
+from shared.store.operators import Action
+
+_SUMMARIES = {
+    "account.create": "Opened the account",
+    "account.sign_up": "Opened the account",
+    "account.update": "Changed the account",
+    "admin_key.create": "Created the admin key",
+    "admin_key.revoke": "Revoked the admin key",
+    "catalog.apply": "Changed the catalog",
+    "console_link.create": "Made a link to the console",
+    "console_sessions.end": "Signed everyone out of the console",
+    "key.create": "Created the key",
+    "key.update": "Edited the key",
+    "key.rotate": "Rotated the key",
+    "key.revoke": "Revoked the key",
+    "member.invite": "Invited",
+    "member.update": "Edited",
+    "member.remove": "Removed",
+    "payment.order": "Began a payment",
+    "payment.reject": "Rejected a payment",
+    "payment.release": "Released a payment",
+    "plan.buy": "Bought a plan",
+    "plan.end": "Ended the plan",
+    "plan.grant": "Granted a plan",
+    "plan.renewal": "Changed the plan's renewal",
+    "request.replay": "Charged a request late",
+    "sessions.end": "Signed everyone out of the account",
+    "sign_in_link.create": "Made a sign-in link for",
+    "voucher.create": "Made vouchers",
+    "voucher.redeem": "Redeemed a voucher",
+    "voucher.revoke": "Revoked vouchers",
+    "wallet.adjustment": "Adjusted the wallet",
+    "wallet.chargeback": "Recorded a chargeback",
+    "wallet.credit": "Credited the wallet",
+    "wallet.refund": "Recorded a refund",
+}
+_SETTINGS = {
+    "balance_usd": "Balance, USD",
+    "cost_usd": "Charge, USD",
+    "hint": "Secret ends in",
+    "monthly_budget_usd": "Monthly budget, USD",
+    "monthly_spend_cap_usd": "Monthly cap, USD",
+    "rpm": "Requests a minute",
+    "concurrency": "Requests at once",
+}
+
+
+def summary_of(action: Action) -> str:
+    return _SUMMARIES.get(action.action) or _words(action.action)
+
+
+def details_of(action: Action) -> Iterator[str]:
+    """One line for each value, with the old value where the action changed one."""
+    before = action.details.get("before")
+    for name, value in action.details.items():
+        is_catalog_place = "." in name
+        setting = name if is_catalog_place else _SETTINGS.get(name) or _words(name)
+        if isinstance(before, dict) and name in before:
+            yield f"{setting}: {_text(before[name])} → {_text(value)}"
+        elif value is not None and name not in ("before", "email", "name") and not name.endswith("_id"):
+            yield f"{setting}: {_text(value)}"
+
+
+def _words(name: str) -> str:
+    return name.replace("_", " ").replace(".", " ").capitalize()
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return ", ".join(value) if isinstance(value, list) else "none" if value is None else str(value)

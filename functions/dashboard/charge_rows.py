@@ -1,0 +1,42 @@
+"""A request's charge as the rows of a table: each count, its rate, and what they come to."""
+
+from decimal import Decimal
+from typing import NamedTuple
+
+from shared.billing.pricing import AppliedRates, Usage
+
+_COUNT_LABELS = {
+    "input": "Input, not cached",
+    "cache_read": "Input, read from the cache",
+    "cache_write": "Input, written to the cache",
+    "cache_write_1h": "Input, cached for an hour",
+    "cache_write_12h": "Input, cached for 12 hours",
+    "output": "Output",
+}
+_UNITS = {"per million": 10**6, "each": 1}
+
+
+class ChargeRow(NamedTuple):
+    label: str
+    quantity: int
+    rate: Decimal | None  # None where the ledger did not keep it
+    per: str
+
+    @property
+    def usd(self) -> Decimal:
+        """Before any service tier's factor."""
+        return self.quantity * (self.rate or Decimal(0)) / _UNITS[self.per]
+
+
+def charge_rows(usage: Usage, rates: AppliedRates | None) -> list[ChargeRow]:
+    token_rates, fees = (rates.per_million_tokens, rates.per_use) if rates else ({}, {})
+    tokens = [
+        ChargeRow(label, count, token_rates.get(name), "per million")
+        for name, label in _COUNT_LABELS.items()
+        if (count := getattr(usage, name))
+    ]
+    tools = [
+        ChargeRow(tool.replace("_", " ").capitalize(), count, fees.get(tool), "each")
+        for tool, count in usage.uses_by_tool().items()
+    ]
+    return tokens + tools
