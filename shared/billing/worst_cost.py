@@ -66,7 +66,7 @@ def _input_over_all_rounds(model: Model, estimate: Estimate) -> tuple[int, int]:
         for _ in range(tool.uses)
     ]
     # A model that has used up a bound usually tries once more, is refused, and reads everything again.
-    results += [0 for tool in estimate.server_tools if tool.bound and tool.result_tokens is not None]
+    results += [0 for tool in estimate.server_tools if tool.bound]
     rereadings = 0
     for result in sorted(results, reverse=True):  # the earlier a result comes, the more often it is read
         size = min(full, size + result)

@@ -52,11 +52,11 @@ def test_a_linked_file_that_could_cost_more_than_a_whole_window_is_refused(stack
     assert stack.provider.requests == []
 
 
-def test_a_fetch_is_bounded_and_held_for_a_pdf_that_fills_the_context_window(stack):
+def test_a_fetch_is_held_for_a_pdf_that_fills_the_context_window_and_for_one_more_try(stack):
     customer = stack.customer("0.6")
 
     assert held_usd(customer, customer.messages(tools=[FETCH])) > Decimal("0.5")
-    assert stack.provider.last.body["tools"] == [FETCH | {"max_uses": 2, "max_content_tokens": 100_000}]
+    assert stack.provider.last.body["tools"] == [FETCH | {"max_uses": 1, "max_content_tokens": 100_000}]
     assert stack.customer("0.05").messages(tools=[FETCH]).status_code == 402
 
 
