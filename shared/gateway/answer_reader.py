@@ -3,16 +3,19 @@
 import asyncio
 import time
 from contextlib import suppress
+from functools import partial
 
+from shared.catalog.tool_names import WEB_SEARCH
 from shared.errors import GatewayError
 from shared.gateway.relay import Relay
 from shared.gateway.response_writer import ResponseWriter
 from shared.gateway.route_calls import RouteCall
 from shared.providers.client import AnswerTooLarge, ProviderResponse, cut_short
 from shared.wire.failures import MISSHAPEN, unreadable
-from shared.wire.json import Json, encode
-from shared.wire.json_repair import usage_in_tail
+from shared.wire.json import Json, as_object, encode
+from shared.wire.json_repair import field_in_tail
 from shared.wire.sse import MAX_EVENT_BYTES, EventSplitter, unnamed
+from shared.wire.usage import stated_searches, tiers_in
 from shared.wire.usage_meter import ExpectedUsage
 
 
@@ -47,12 +50,19 @@ class AnswerReader:
         try:
             body = await answer.read(api_format.max_answer_bytes, start)
         except AnswerTooLarge as too_large:
-            self.meter.wrote(too_large.size_bytes)
-            self.meter.record(usage_in_tail(too_large.tail))
+            self._meter_too_large(too_large)
             raise
         if api_format.stream and body[:20].lstrip().startswith((b"data:", b"event:", b":")):
             return self._read_unasked_stream(bytes(body))
         return api_format.read_answer(body, self.meter)
+
+    def _meter_too_large(self, too_large: AnswerTooLarge) -> None:
+        """Only the end was kept. It has the usage, the tier, and OpenAI's count of its searches."""
+        meter, field = self.meter, partial(field_in_tail, too_large.tail)
+        meter.wrote(too_large.size_bytes)
+        meter.record(field("usage"))
+        meter.service_tiers = tiers_in({"service_tier": field("service_tier")})
+        meter.tool_uses[WEB_SEARCH] = stated_searches(as_object(field("tool_usage")))
 
     def _read_unasked_stream(self, body: bytes) -> Json:
         stream = self._call.api_format.new_stream(self._call.request, self.meter)

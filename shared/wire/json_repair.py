@@ -17,9 +17,9 @@ def repair_json(data: bytes | bytearray) -> bytes:
     return _as_utf8(_rewritten(data))
 
 
-def usage_in_tail(tail: bytes) -> object:
-    """The usage object in the last bytes of an answer whose start was not kept. None if it has none."""
-    _, found, rest = tail.decode(errors="replace").rpartition('"usage"')
+def field_in_tail(tail: bytes, name: str) -> object:
+    """A field's value in the last bytes of an answer whose start was not kept. None if it is not there."""
+    _, found, rest = tail.decode(errors="replace").rpartition(f'"{name}"')
     try:
         return json.JSONDecoder().raw_decode(rest.lstrip(": \t\r\n"))[0] if found else None
     except ValueError:

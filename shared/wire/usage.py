@@ -108,6 +108,11 @@ def reasoning_tokens(usage: Json) -> int:
     return _find(usage, "reasoning")
 
 
+def stated_searches(tool_usage: Json) -> int:
+    """OpenAI's own count, which a response has beside its usage object."""
+    return _count(as_object(tool_usage.get("web_search")), "num_requests")
+
+
 def stated_cost_nanos(usage: Json, profile: Profile) -> int | None:
     """The provider's own figure for its charge. Its unit is known only from the route's own profile."""
     if profile.cost is None:

@@ -7,6 +7,7 @@ import pytest
 
 from shared.billing.pricing import Usage
 from shared.wire.chat import Chat
+from shared.wire.responses import Responses
 from tests.support.answers import REPLY_USD, accepted, events, refusal
 from tests.support.provider import DONE, DROP, Raw, Reply, Stream, ToolCall
 from tests.support.stack import HELLO
@@ -273,6 +274,20 @@ def test_an_answer_past_the_size_limit_is_charged_and_not_retried(customer, prov
     assert "over 1 MB" in refusal(response, 502, "upstream_error")
     assert response.headers["x-should-retry"] == "false"
     assert (customer.balance(), models_tried(provider)) == (10 - REPLY_USD, ["first"])
+
+
+def test_an_answer_past_the_size_limit_is_charged_for_its_tier_and_its_searches(stack, customer, monkeypatch):
+    monkeypatch.setattr(Responses, "max_answer_bytes", 2**20)
+    price = {"service_tiers": {"priority": "2"}, "web_search": "0.01"}
+    stack.change_catalog(models={"test/openai": {"price": price}})
+    end = {"service_tier": "priority", "tool_usage": {"web_search": {"num_requests": 3}}}
+    stack.provider.queue(
+        Raw({"output": ["x" * 2**21], **end, "usage": {"input_tokens": 9, "output_tokens": 7}})
+    )
+
+    response = ask(customer, "responses", service_tier="priority", tools=[{"type": "web_search"}])
+
+    assert customer.entry(response).outcome.usage == Usage(9, 7, searches=3, service_tiers=("priority",))
 
 
 @pytest.mark.parametrize("setting", ["TOKENS_DEADLINE_S", "TOKENS_SILENCE_S"])
