@@ -1,23 +1,33 @@
 """Catalogs with limits so tight that a few hundred requests meet them all."""
 
-from shared.catalog.schema import Catalog
+from decimal import Decimal
 
-ALIASES = ["small", "large", "off-plan"]
+from shared.catalog.schema import Catalog
+from tests.simulation.provider.hosts import CONTEXT_WINDOW, HOSTS
+
+ROUTES = {
+    "gpt": ("openai", "azure"),
+    "claude": ("anthropic", "bedrock"),
+    "deepseek": ("deepseek", "deepseek-messages"),
+    "reasoner": ("openai-responses",),
+    "grok": ("xai",),
+}
+ALIASES = list(ROUTES)
 PLANS = ["session", "counted", "daily"]
+PRICE_GROUPS = {"partner": {"factor": "0.8"}, "premium": {"factor": "1.33"}}
+
+# All but Grok's are below what the provider writes when it gets no limit.
+_MAX_OUTPUT_TOKENS = {"gpt": 32_000, "claude": 48_000, "deepseek": 4096, "reasoner": 48_000, "grok": 12_000}
 
 
 def random_catalog(rng):
-    def model(most):
-        price = {"input": rng.choice(("0.0375", "1", "3")), "output": rng.choice(("0.6001", "2", "4"))}
-        routes = [{"provider": "acme", "model": "any"}]
-        return {"context_window": 10**6, "max_output_tokens": most, "price": price, "routes": routes}
-
     def plan(period, *windows, **more):
         return {
             "name": "Plan",
             "period": period,
+            "price": rng.choice(("0.02", "0.15")),
             "rpm": rng.choice((10, 100)),
-            "models": ALIASES[:2],
+            "models": ALIASES[:3],
             "windows": [
                 {"type": kind, "unit": unit, "limit": rng.choice(limits)} for kind, unit, *limits in windows
             ],
@@ -27,14 +37,49 @@ def random_catalog(rng):
     plans = (
         plan("monthly", ("session_5h", "usd", "0.1", "0.4"), ("weekly", "usd", "0.5", "1")),
         plan(
-            "monthly", ("session_5h", "requests", 3, 6), ("weekly", "requests", 20), ("monthly", "usd", "1")
+            "monthly",
+            ("session_5h", "requests", 2, 3, 6),
+            ("weekly", "requests", 20, 200),
+            ("monthly", "usd", "1"),
         ),
-        plan("daily", ("monthly", "requests", 10, 40), model_limits={"large": rng.choice(("0.05", "0.3"))}),
+        plan("daily", ("monthly", "requests", 10, 40), model_limits={"claude": rng.choice(("0.05", "0.3"))}),
     )
     return Catalog.model_validate(
         {
-            "providers": {"acme": {"base_url": "https://llm.example.com/v1", "speaks": ["chat"]}},
-            "models": dict(zip(ALIASES, map(model, (4096, 64_000, 32_000)), strict=True)),
+            "currencies": {"BDT": rng.choice(("118.5", "123", "131"))},
+            "payments": {"stripe": {"secret": "STRIPE_KEY", "webhook_secret": "STRIPE_WEBHOOK_SECRET"}},
+            "price_groups": PRICE_GROUPS,
+            "providers": {
+                name: {
+                    "base_url": f"https://{name}.example/v1",
+                    "speaks": host.speaks,
+                    "profile": host.profile,
+                }
+                for name, host in HOSTS.items()
+            },
+            "models": {alias: _model(rng, alias) for alias in ALIASES},
             "plans": dict(zip(PLANS, plans, strict=True)),
         }
     )
+
+
+def _model(rng, alias):
+    usd, output = Decimal(rng.choice(("0.0375", "1", "3", "12"))), Decimal(rng.choice(("0.6001", "2", "8")))
+    price = {"input": usd, "output": output, "cache_read": usd / 10}
+    model = {
+        "context_window": CONTEXT_WINDOW,
+        "max_output_tokens": _MAX_OUTPUT_TOKENS[alias],
+        "capabilities": ["tools", "images", "pdf", *["reasoning"] * rng.randint(0, 1)],
+        "bridge_responses": True,
+        "routes": [
+            {"provider": it, "model": HOSTS[it].model, "cost": HOSTS[it].cost} for it in ROUTES[alias]
+        ],
+    }
+    if alias in ("claude", "reasoner"):
+        price |= {"cache_write": usd * Decimal("1.25"), "cache_write_1h": 2 * usd}
+    if alias in ("claude", "reasoner", "gpt"):
+        price |= {"web_search": "0.01", "service_tiers": {"priority": 2}}
+    if alias == "grok":
+        price["long_context"] = [{"above": 3000, "input": 2 * usd, "output": 2 * output}]
+        model["offered_to"] = rng.choice((None, list(PRICE_GROUPS)))
+    return model | {"price": price}

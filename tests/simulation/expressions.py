@@ -76,10 +76,11 @@ def _with(attributes, names, value):
 @cache
 def _actions(expression):
     parser, actions = _Parser(expression), []
-    for verb in ("SET", "REMOVE"):
+    values = {"SET": lambda _: parser.assignment(), "ADD": parser.addition, "REMOVE": lambda _: None}
+    for verb, value in values.items():
         more = parser.accept(verb)
         while more:
-            actions.append((parser.path(), parser.assignment() if verb == "SET" else None))
+            actions.append((path := parser.path(), value(path)))
             more = parser.accept(",")
     parser.expect(None)
     return actions
@@ -119,6 +120,10 @@ class _Parser:
             return left
         right, combine = self._operand(), _ARITHMETIC[sign]
         return lambda scope: {"N": str(combine(*(int(_present(side(scope))["N"]) for side in (left, right))))}
+
+    def addition(self, path):
+        amount = self._operand()
+        return lambda scope: {"N": str(int((scope.read(path) or {"N": 0})["N"]) + int(amount(scope)["N"]))}
 
     def path(self):
         parts = [self._tokens.pop()]

@@ -1,106 +1,147 @@
-"""A gateway instance: the real billing, with caches of its own and a clock that is off."""
+"""A gateway instance: the real request path, with caches of its own and a clock that is off."""
 
-from contextlib import suppress
+from types import SimpleNamespace
+from unittest import mock
 
-from greenlet import getcurrent
+import msgspec
 
-from shared.billing.ids import new_request_id
-from shared.billing.ledger import Outcome
-from shared.billing.pricing import Estimate, Usage
+from shared.billing.ids import time_of
+from shared.deployment import Deployment
 from shared.errors import GatewayError
-from shared.gateway.billing import Billing
-from shared.store.catalogs import Catalogs
-from shared.store.holds import HoldExpired
+from shared.gateway.inference import Inference
 from shared.store.table import StoreUnavailable
-from tests.simulation.network import Crash
-from tests.simulation.oracle import FreeCall, require
-from tests.simulation.rules import Request
+from shared.wire.chat import CHAT
+from shared.wire.messages import COUNT_TOKENS, MESSAGES
+from shared.wire.responses import RESPONSES
+from tests.simulation.books import Request
+from tests.simulation.callers import PATHS, Response, random_ask
+from tests.simulation.endings import charge_due, check_response
+from tests.simulation.network import NotedCatalogs
+from tests.simulation.scheduler import current_job
+from tests.simulation.violation import require
 
 TIMEOUT_S = 120
+_COUNT_PATH = "/v1/messages/count_tokens"
+_FORMATS = {PATHS["chat"]: CHAT, PATHS["messages"]: MESSAGES, PATHS["responses"]: RESPONSES}
 
 
 class Gateway:
     def __init__(self, world, skew_s):
         self._world = world
-        self._rng = world.rng
         self._oracle = world.oracle
         self._clock = world.scheduler.clock(skew_s)
         self._start()
 
     def _start(self):
-        self._billing = Billing(self._world.network.table, self._clock)
-        self._catalogs = Catalogs(self._world.network.table, self._clock)
+        world, table = self._world, self._world.network.table
+        deployment = Deployment(table, NotedCatalogs(table, self._clock), {}.get, self._clock)
+        with (
+            mock.patch("shared.gateway.gateway.Monitor", return_value=_Log(world)),
+            mock.patch("shared.gateway.counting.ThreadPoolExecutor", return_value=world.scheduler.threads),
+        ):
+            inference = Inference(deployment, world.providers, world.scheduler.threads)
+        self._gateway = inference.gateway
+        self._gateway.billing.admit = self._observed(self._gateway.billing.admit)
+        self._endpoints = inference.endpoints(_FORMATS | {_COUNT_PATH: COUNT_TOKENS})
 
-    def serve(self, account_id, credential, kind):
+    async def serve(self, account_id, credential, kind):
         """`kind` is "paid", "count" or "look"."""
-        job, request = getcurrent(), self._request(account_id, credential)
-        job.intent = request if kind == "paid" else FreeCall(request)
-        billing = self._billing
+        job, now = current_job(), self._clock()
+        ask = random_ask(self._world.rng, "messages" if kind == "count" else None)
+        request = job.intent = Request(account_id, credential, ask, kind, now, now + TIMEOUT_S)
+        job.catalog = self._world.operator.catalog  # until it reads its own
         try:
-            request.catalog = self._catalogs.current()
-            caller = billing.known(credential.secret) or billing.check(billing.identify(credential.secret))
-            {"paid": self._paid, "count": self._count, "look": self._look}[kind](billing, caller, request)
+            if kind == "look":
+                await self._gateway.in_thread(self._look, job, request)
+            else:
+                await self._post(job, request)
+        finally:
+            if job.crashed:
+                self._start()
+        if request.claim and not job.crashed and not request.logged_for_replay:
+            require(request.charged == (request.cost is not None), "A request was not settled.", request)
+
+    def _look(self, job, request):
+        billing, key = self._gateway.billing, request.credential
+        try:
+            billing.read_standing(billing.identify(key.secret), job.catalog)
         except GatewayError as refusal:
-            self._oracle.refused(job, refusal.code)
+            return self._oracle.refused(job, refusal.code)
         except StoreUnavailable:
+            return self._oracle.unavailable(job)
+        worked = any(books.issues.get(key.key_id) is key.issue for books in job.seen)
+        return require(worked, "A dead key read its account.", request)
+
+    async def _post(self, job, request):
+        ask, response, scheduler = request.ask, Response(), self._world.scheduler
+        path, ends_at = _COUNT_PATH if request.kind == "count" else PATHS[ask.api], scheduler.now + TIMEOUT_S
+        headers = {b"content-type": b"application/json", b"x-api-key": request.credential.secret.encode()}
+        on_lambda = SimpleNamespace(get_remaining_time_in_millis=lambda: (ends_at - scheduler.now) * 1000)
+        scope = {"type": "http", "method": "POST", "path": path, "headers": list(headers.items())}
+
+        async def receive():
+            return {"type": "http.request", "body": msgspec.json.encode(ask.body())}
+
+        async def send(message):
+            if message["type"] == "http.response.start":
+                response.status = message["status"]
+                response.headers = {name.decode(): value.decode() for name, value in message["headers"]}
+                return
+            if ask.hangs_up and message.get("more_body"):
+                raise ConnectionResetError
+            response.body += message["body"]
+            if not message.get("more_body") and not job.crashed:
+                with scheduler.watching():
+                    self._judge(job, request, response)
+
+        await self._endpoints["POST", path](scope | {"aws.context": on_lambda}, receive, send)
+
+    def _judge(self, job, request, response):
+        if request.claim:
+            check_response(request, response)
+        elif response.status == 200:
+            require(request.kind == "count", "A request was answered without a hold.", request)
+        elif (error := response.documents()[0]["error"])["code"] == "admission_error":
             self._oracle.unavailable(job)
-        except Crash:
-            self._start()
+        else:
+            self._oracle.refused(job, error["code"], error["message"])
 
-    def _request(self, account_id, credential):
-        rng, now = self._rng, self._clock()
-        request = Request(
-            new_request_id(now, account_id),
-            account_id,
-            credential,
-            alias=rng.choice(self._world.aliases),
-            input_tokens=rng.choice((10, 1000, 20_000)) + rng.randrange(100),
-            output_limit=rng.choice((None, None, 5, 500, 4000, 10**6)),
-            choices=rng.choice((1, 1, 1, 4)),
-            started=now,
-            deadline=now + TIMEOUT_S,
-        )
-        self._oracle.requests[request.id] = request
-        return request
+    def _observed(self, admit):
+        """Tells the oracle the request's id, the bound on its prompt, and which hold it runs under."""
 
-    def _count(self, billing, caller, request):
-        billing.count(caller, request.catalog, request.alias)
+        def observed(caller, request_id, catalog, alias, estimate, **more):
+            request = self._oracle.requests[request_id] = current_job().intent
+            request.id, request.started = request_id, time_of(request_id)
+            request.input_bounds.append(estimate.input_tokens)
+            request.least_input_tokens = estimate.least_input_tokens
+            admission = admit(caller, request_id, catalog, alias, estimate, **more)
+            request.claim = self._oracle.claims[request_id, admission.hold.attempt]
+            return admission
 
-    def _look(self, billing, caller, request):
-        billing.read_standing(caller, request.catalog)
-        key = request.credential
-        worked = any(books.issues.get(key.key_id) is key.issue for books in getcurrent().seen)
-        require(worked, "A dead key read its account.", request)
+        return observed
 
-    def _paid(self, billing, caller, request):
-        demand = Estimate(request.input_tokens, request.input_tokens, request.output_limit, request.choices)
-        admission = billing.admit(
-            caller, request.id, request.catalog, request.alias, demand, request.deadline
-        )
-        request.attempt = admission.hold.attempt
-        request.claim = self._oracle.claims.get((request.id, request.attempt))
-        limit = admission.approval.output_limit
-        covered = request.claim and request.worst(limit) <= request.claim.nanos
-        require(covered, "A request was forwarded without a hold that covers it.", request, admission.hold)
 
-        usage = self._provider(request, limit)
-        request.cost = usage and request.price(usage.input, usage.output)
-        entry = admission.entry(Outcome("chat", 200 if usage else 502, usage))
-        try:
-            account = billing.settle(entry)
-        except (StoreUnavailable, HoldExpired):
-            self._world.operator.replay_later(request, entry)
-            return
-        require(request.charged == (usage is not None), "A settled request was not charged.", request)
-        with suppress(StoreUnavailable):
-            billing.release_expired(account)
+class _Log:
+    """Takes the place of the gateway's log. The operator replays each charge that is logged as unsettled."""
 
-    def _provider(self, request, limit):
-        """Now and then it fails, outlasts the hold, or uses more than was held, as a server tool can."""
-        rng = self._rng
-        self._world.scheduler.sleep(rng.expovariate(1) * rng.choices((0.2, 3, 200), (50, 48, 2))[0])
-        if rng.random() < 0.15:
-            return None
-        extra = 100_000 if rng.random() < 0.03 else 0
-        output = rng.choice((limit, rng.randint(0, limit), limit // 20)) * request.choices
-        return Usage(input=rng.randint(1, request.input_tokens) + extra, output=output)
+    def __init__(self, world):
+        self._world = world
+
+    def unsettled(self, entry, cause):
+        job = current_job()
+        if not job.crashed:
+            with self._world.scheduler.watching():
+                request = job.intent
+                request.logged_for_replay = True
+                request.cost = charge_due(request, msgspec.to_builtins(entry))
+                self._world.operator.replay_later(request, entry)
+
+    def fault(self, request_id, fault):
+        with self._world.scheduler.watching():
+            raise fault
+        return GatewayError("internal_error", "The gateway failed.")
+
+    def request(self, *_):
+        pass
+
+    abandoned = store_failed = request

@@ -1,17 +1,33 @@
 """The product with one safeguard taken out. The simulation must fail on each."""
 
 import ast
+import pkgutil
 import re
+from contextlib import contextmanager
+from dataclasses import replace
+from decimal import Decimal
+from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
+from msgspec.structs import replace as _changed
+
 import shared
-from shared.billing.admission import Approval
-from shared.gateway.billing import Billing, Caller
-from shared.store.documents import Documents
+from shared.gateway.billing import Caller
+from shared.store.orders import Orders
 from shared.store.update import AccountUpdate
+from shared.wire.bounds import Bounds
+from shared.wire.usage_meter import Metered
 
 
+def mutants():
+    """Patches by name."""
+    clause_mutants = {name: _without_clause(name) for name in clauses()}
+    return clause_mutants | _store_mutants() | _request_mutants() | _team_mutants() | _payment_mutants()
+
+
+@cache
 def clauses():
     """The name of every clause in the source, so that one which no run reaches cannot escape either."""
     calls = (call for path in Path(shared.__file__).parent.rglob("*.py") for call in _calls(path))
@@ -37,36 +53,146 @@ def _without_clause(name):
     return mock.patch.object(AccountUpdate, "require", weakened)
 
 
-def _overwriting_entries():
-    write = Documents.write
-    return mock.patch.object(
-        Documents, "write", lambda *args, **options: write(*args, **options | {"if_absent": False})
-    )
+def _instead(target, replacement):
+    """`replacement` is called with the real function, and then with that function's arguments."""
+    real = pkgutil.resolve_name(f"shared.{target}")
+    return mock.patch(f"shared.{target}", lambda *args, **options: replacement(real, *args, **options))
 
 
-def _unnumbered_attempts():
-    hold = Approval.hold
-    return mock.patch.object(
-        Approval, "hold", lambda approval, attempt, expires_at: hold(approval, 0, expires_at)
-    )
+def _result(target, change):
+    return _instead(target, lambda real, *args, **options: change(real(*args, **options)))
 
 
-def _one_revision_for_all_keys():
-    remember = Billing._remember
+@contextmanager
+def _together(first, second):
+    with first, second:
+        yield
 
-    def refreshing(billing, account):
+
+def _store_mutants():
+    def refreshing_all_keys(remember, billing, account):
         for digest, caller in billing._callers.items():
             if caller.key.account_id == account.id:
                 billing._callers[digest] = Caller(caller.key, digest, account.revision, caller.member)
         return remember(billing, account)
 
-    return mock.patch.object(Billing, "_remember", refreshing)
-
-
-def mutants():
-    """Patches by name."""
-    return {name: _without_clause(name) for name in clauses()} | {
-        "put if absent": _overwriting_entries(),
-        "attempt number": _unnumbered_attempts(),
-        "revision per key": _one_revision_for_all_keys(),
+    return {
+        "put if absent": _instead(
+            "store.documents.Documents.write",
+            lambda write, *args, **options: write(*args, **options | {"if_absent": False}),
+        ),
+        "attempt number": _result("billing.admission.Approval.hold", lambda it: _changed(it, attempt=0)),
+        "revision per key": _instead("gateway.billing.Billing._remember", refreshing_all_keys),
+        "late charge within funds": _instead(
+            "store.accounts.Accounts.amend",
+            lambda amend, accounts, account_id, change: amend(
+                accounts, account_id, _with_endless_funds(change) if "late" in change.__name__ else change
+            ),
+        ),
     }
+
+
+def _request_mutants():
+    def sending(change):
+        return _instead(
+            "gateway.route_calls.RouteCall.build", lambda build, call, bounds: build(call, change(bounds))
+        )
+
+    def estimating(change):
+        return _result("gateway.holding.quick_estimate", change)
+
+    def under_the_newer_name(body):
+        return {"max_completion_tokens" if name == "max_tokens" else name: it for name, it in body.items()}
+
+    return {
+        "sending the limit": _instead(
+            "gateway.route_calls.RouteCall.build",
+            lambda build, call, bounds: build(call, replace(bounds, output_limit=_unheld_limit(call))),
+        ),
+        "answers above one token": sending(lambda it: Bounds(1, it.tool_uses)),
+        "the whole limit": sending(
+            lambda it: Bounds(it.output_limit and max(16, it.output_limit - 1), it.tool_uses)
+        ),
+        "tool bound": sending(lambda it: Bounds(it.output_limit, None)),
+        "name of the limit": _result("wire.chat.Chat.fit", under_the_newer_name),
+        "dense text": _result("estimate.prompt.most_tokens", lambda tokens: tokens // 4),
+        "linked files": _result("estimate.prompt._unread_tokens", lambda tokens: min(tokens, 5000)),
+        "counting": estimating(lambda it: replace(it, least_input_tokens=None)),
+        "choices": estimating(lambda it: replace(it, choices=1)),
+        "hidden reasoning": estimating(lambda it: replace(it, unlimited_output_tokens=0)),
+        "dearer cache": estimating(lambda it: replace(it, caches_for_an_hour=False)),
+        "asking for usage": _result("wire.chat.Chat.fit", lambda body: body | {"stream_options": {}}),
+        "cache reads": _instead(
+            "wire.usage._find", lambda find, usage, count: 0 if count == "cache_read" else find(usage, count)
+        ),
+        "charge after failure": _result(
+            "wire.usage_meter.UsageMeter.after_failure", lambda it: replace(it, charged=None, estimated=False)
+        ),
+        "cost of free failures": _result(
+            "wire.usage_meter.UsageMeter.after_failure", lambda it: it if it.charged else Metered()
+        ),
+        "failover": _result("gateway.forwarding._is_the_routes_fault", lambda _: False),
+    }
+
+
+def _team_mutants():
+    def keeping_old_settings(load, billing, account, key_id, digest):
+        old, caller = billing._callers.get(digest), load(billing, account, key_id, digest)
+        names = ("rpm", "concurrency", "allowed_models", "monthly_cap_nanos") if old else ()
+        key = _changed(caller.key, **{name: getattr(old.key, name) for name in names})
+        billing._callers[digest] = replace(caller, key=key)
+        return billing._callers[digest]
+
+    return {
+        "key rate": _result("billing.standing.Standing.rates", lambda rates: rates[:1]),
+        "member budget": _result("billing.standing.Standing.budget", lambda _: None),
+        "key edits": _instead("gateway.billing.Billing._load_key", keeping_old_settings),
+        "group prices": _instead("catalog.price_groups._price", lambda _, price, factor: price),
+        "group offers": _together(
+            _result("catalog.price_groups.is_offered", lambda _: True),
+            _result("gateway.billing.is_offered", lambda _: True),
+        ),
+    }
+
+
+def _payment_mutants():
+    def forgetting_the_credit(apply, deployment, provider, payment):
+        orders = Orders(deployment.table)
+        order = orders.find(payment.order_id)
+        deployment.table.transact(orders.writes(order, _changed(order, credits_posted=0)))
+        apply(deployment, provider, payment)
+
+    return {
+        "payment once": _instead("operations.checkouts._record_payment", forgetting_the_credit),
+        "lost notifications": _result("store.orders.Orders.unfinished", lambda _: iter(())),
+        "rate of the order": _instead(
+            "billing.orders.nanos_between",
+            lambda between, old, new, rate: between(
+                old, new, Decimal(125) if new < old and rate > 1 else rate
+            ),
+        ),
+        "chargebacks": _result(
+            "billing.orders._reversed_amounts", lambda it: it | {"chargeback": Decimal(0)}
+        ),
+        "voucher once": _result(
+            "store.vouchers.Vouchers.redemption", lambda it: {"Put": {"Item": it["Put"]["Item"]}}
+        ),
+        "funds for a plan": _instead("operations.plan_purchases.require_free_funds", lambda *_: None),
+        "renewal once": _instead(
+            "operations.renewals._renew",
+            lambda renew, actor, end: renew(
+                actor, SimpleNamespace(account_id=end.account_id, plan=end.plan, ends=mock.ANY)
+            ),
+        ),
+    }
+
+
+def _unheld_limit(call):
+    """The caller's own limit, or none. Messages demands one, so it gets the model's maximum."""
+    if asked := call.caller_format.output_limit(call.request):
+        return max(asked, call.least_output_limit)
+    return call.model.max_output_tokens if call.api_format.name == "messages" else None
+
+
+def _with_endless_funds(change):
+    return lambda account: change(_changed(account, free_nanos=10**18))

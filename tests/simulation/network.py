@@ -1,63 +1,13 @@
-"""Simulated time, and the unreliable way from a process to the store.
+"""The unreliable way from a process to the store."""
 
-Each job is a greenlet that gives way at every store call, so the real, blocking code is interleaved in an
-order that depends on the seed alone.
-"""
-
-import heapq
-import itertools
 from collections import Counter
 from contextlib import suppress
 
-from greenlet import getcurrent, greenlet
-
+from shared.store.catalogs import Catalogs
 from shared.store.table import ConditionFailed, StoreBusy, StoreUnavailable, Table
+from tests.simulation.scheduler import Crash, current_job
 
 FAULTS = ("crash before", "crash after", "lost request", "lost reply", "late write", "throttled", "conflict")
-
-
-class Crash(BaseException):
-    """The process died. No handler in the product may see it."""
-
-
-class Job(greenlet):
-    """One request or one operator's command."""
-
-    def __init__(self, run):
-        super().__init__(run)
-        self.intent = None  # what it is for, which the oracle reads
-        self.clock = None  # the last time that it read
-        self.failures = 0  # its calls that got no answer
-        self.seen = []  # the true books after each of its calls that the store served
-
-
-class Scheduler:
-    def __init__(self, now):
-        self.now = now
-        self._queue = []
-        self._order = itertools.count()
-        self._main = getcurrent()
-
-    def spawn(self, run, after_s=0.0):
-        job = Job(run)
-        job.parent = self._main
-        heapq.heappush(self._queue, (self.now + after_s, next(self._order), job))
-
-    def sleep(self, seconds):
-        heapq.heappush(self._queue, (self.now + seconds, next(self._order), getcurrent()))
-        self._main.switch()
-
-    def run(self):
-        while self._queue:
-            self.now, _, job = heapq.heappop(self._queue)
-            job.switch()
-
-    def clock(self, skew_s):
-        def read():
-            getcurrent().clock = self.now + skew_s
-            return self.now + skew_s
-
-        return read
 
 
 class Network:
@@ -71,10 +21,11 @@ class Network:
         self.table = Table("simulated", self._send, sleep=lambda _: self._travel())
 
     def _send(self, operation, request):
-        job, fault = getcurrent(), self._fault()
-        self._travel()
-        if fault == "crash before":
+        job = current_job()
+        if job.crashed or self._scheduler.failure:
             raise Crash
+        fault = "lost request" if self._scheduler.now < job.offline_until else self._fault()
+        self._travel(at_least_s=job.frozen_until - self._scheduler.now)
         if fault in ("throttled", "conflict"):
             raise StoreBusy(fault)
         if fault is None:
@@ -82,17 +33,14 @@ class Network:
         self._serve_unanswered(job, fault, operation, request)
         self._travel()
         job.failures += 1
-        raise Crash if fault == "crash after" else StoreUnavailable(fault)
+        job.crashed = fault.startswith("crash")
+        raise Crash if job.crashed else StoreUnavailable(fault)
 
     def _answer(self, job, operation, request):
-        # Not a `finally`, which would switch greenlets when a failed run's jobs are collected.
         try:
-            reply = self._serve(job, job.clock, operation, request)
-        except ConditionFailed:
+            return self._serve(job, job.clock, operation, request)
+        finally:
             self._travel()
-            raise
-        self._travel()
-        return reply
 
     def _serve_unanswered(self, job, fault, operation, request):
         clock = job.clock
@@ -103,14 +51,20 @@ class Network:
 
         if fault == "late write":
             self._scheduler.spawn(land, self._rng.expovariate(1) * self._rng.choice((0.1, 2, 10, 200)))
-        elif fault != "lost request":
+        elif fault not in ("lost request", "crash before"):
             land()
 
     def _serve(self, job, clock, operation, request):
         try:
             return self._store.send(operation, request)
+        except ConditionFailed:
+            raise
+        except BaseException as rejection:  # noqa: BLE001 - the run ends with it
+            self._scheduler.failure = self._scheduler.failure or rejection
+            raise Crash from None
         finally:
-            self._oracle.served(job, clock, operation, self._store.changes)
+            with self._scheduler.watching():
+                self._oracle.served(job, clock, operation, self._store.changes)
 
     def _fault(self):
         draw = self._rng.random()
@@ -120,5 +74,22 @@ class Network:
                 return fault
         return None
 
-    def _travel(self):
-        self._scheduler.sleep(self._rng.expovariate(1) * (0.02 if self._rng.random() < 0.95 else 1))
+    def _travel(self, at_least_s=0):
+        usual_s = self._rng.expovariate(1) * (0.02 if self._rng.random() < 0.95 else 1)
+        self._scheduler.sleep(max(usual_s, at_least_s))
+
+
+class NotedCatalogs(Catalogs):
+    """Tells the oracle which catalog a job went by, since an instance may keep an old one for a while."""
+
+    def cached(self):
+        return _noted(super().cached())
+
+    def read(self):
+        return _noted(super().read())
+
+
+def _noted(catalog):
+    job = current_job()
+    job.catalog = catalog or job.catalog
+    return catalog

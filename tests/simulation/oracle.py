@@ -1,42 +1,41 @@
 """Keeps its own books from what each job meant to do, and judges every write as the store applies it.
 
-Of the product's items it reads only what was decided (the holds, a plan's dates, caps and budgets) and, to
-compare them with its own, the balance and the free funds. It never reads a counter.
+Of the product's items it reads only what was decided (the holds, a plan's dates, the settings of keys and
+members) and, to compare them with its own, the charges and the wallet. It never reads a counter.
 """
 
-import json
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from tests.simulation.rules import Books, Claim, Gate, Request, Verdict, month_end
+from msgspec.json import decode
 
+from tests.simulation.books import Books, Claim, Request
+from tests.simulation.endings import charge_due, check_call
+from tests.simulation.periods import month_end
+from tests.simulation.rules import Gate, Verdict
+from tests.simulation.violation import require
 
-class Violation(AssertionError):
-    pass
-
-
-def require(true, promise, *evidence):
-    if not true:
-        raise Violation("\n  ".join((promise, *map(repr, evidence))))
+_FOR_LACK_OF_FUNDS = ("insufficient_credits", "monthly_spend_cap_exceeded")
 
 
 @dataclass(frozen=True)
-class FreeCall:
-    request: Request
+class Written:
+    """What a command's transaction stored, and what the command had read."""
 
-    @property
-    def account_id(self):
-        return self.request.account_id
+    terms: dict
+    credit: dict | None
+    catalog: object
+    clock: float
 
 
 @dataclass(frozen=True)
 class Command:
-    """An operator's. `apply` takes the books and the stored terms to the new books."""
+    """An operator's or a customer's. `apply` takes the books and a `Written` to the new books."""
 
-    account_id: str
-    apply: Callable = lambda books, terms: books
+    apply: Callable = lambda books, written: books
     reference: str | None = None
+    may_cause_debt: bool = False
 
 
 class Oracle:
@@ -49,33 +48,41 @@ class Oracle:
 
     def served(self, job, clock, operation, changes):
         for old, new in changes:
-            pk, sk = ((old or new or {}).get(name, {}).get("S", "") for name in ("pk", "sk"))
-            if pk.startswith("LEDGER#"):
-                self._recorded(sk, old, new)
+            item = new or old
+            pk = item["pk"]["S"] if item else ""
+            if pk.startswith("LEDGER#") and "ttl" not in item:  # only notes of refusals expire
+                self._recorded(item["sk"]["S"], old, new)
             elif pk.startswith("KEY#acct_") and new:
-                self._limit_stored(json.loads(new["data"]["S"]))
-            elif pk.startswith("ACCOUNT#"):
+                self._settings_stored(decode(new["data"]["S"]))
+            elif pk.startswith("ACCOUNT#") and old != new:
                 account_id = pk.removeprefix("ACCOUNT#")
-                books = (
-                    self._changed(self.books[account_id], job, clock, operation, old, new) if old else Books()
-                )
+                books = self.books.get(account_id, Books())
+                if old and operation == "TransactWriteItems":
+                    books = self._amended(books, job, clock, new, changes)
+                elif old:
+                    books = self._updated(books, job, clock, old["holds"]["M"], new["holds"]["M"])
                 stored = int(new["balance_nanos"]["N"]), int(new["free_nanos"]["N"])
                 require(stored == (books.balance, books.free), "The wallet is wrong.", stored, books)
                 self.books[account_id] = books
-        if job.intent:
+        if isinstance(job.intent, Request):
             job.seen.append(self.books[job.intent.account_id])
 
-    def refused(self, job, code):
+    def called(self, request, call):
+        request.calls.append(call)
+        check_call(request, call)
+        self.events.update([f"provider {call.ending}", f"{request.ask.api} sent as {call.api}"])
+        self.events["failed over"] += len(request.calls) > 1
+
+    def refused(self, job, code, message=""):
         """A refusal must have been true at one of the job's own calls, and owe nothing to an expired hold."""
-        paid = isinstance(job.intent, Request)
-        request = job.intent if paid else job.intent.request
-        verdicts = (
-            Verdict(books, request, job.clock) if paid else Gate(books, request, job.clock, "free")
+        request = job.intent
+        justified = any(
+            code in verdict.refusals and not (code in _FOR_LACK_OF_FUNDS and verdict.is_well_funded)
             for books in reversed(job.seen)
             if all(claim.expires_at > request.started for claim in books.running.values())
+            for verdict in _verdicts(books, job)
         )
-        justified = any(code in verdict.refusals for verdict in verdicts)
-        require(justified, f"A refusal ({code}) had no cause.", request, job.seen[-1:])
+        require(justified, f"A refusal ({code}) had no cause.", message, request, job.seen[-1:])
         self.events[code] += 1
 
     def unavailable(self, job):
@@ -84,7 +91,7 @@ class Oracle:
             job.intent.given_up = True
         self.events["gave up"] += 1
 
-    def charge(self, books, request):
+    def charge(self, books, request, nanos):
         require(not request.charged, "A request was charged twice.", request)
         request.charged = True
         self.events["charged"] += 1
@@ -93,55 +100,75 @@ class Oracle:
         month = month_end(int(request.started // 60))
         unclaimed = [("usd", name, month) for name in request.credential.spenders if name not in claimed]
         used = {
-            b: books.used.get(b, 0) + (1 if b[0] == "requests" else request.cost)
-            for b in (*request.claim.budgets, *unclaimed)
+            budget: books.used.get(budget, 0) + (1 if budget[0] == "requests" else nanos)
+            for budget in (*request.claim.budgets, *unclaimed)
         }
-        balance = books.balance - (request.cost if request.claim.from_wallet else 0)
+        balance = books.balance - (nanos if request.claim.from_wallet else 0)
         return replace(books, balance=balance, used=books.used | used)
 
-    def _limit_stored(self, stored):
+    def _settings_stored(self, stored):
         books = self.books[stored["account_id"]]
-        cap = stored.get("monthly_cap_nanos", stored.get("monthly_budget_nanos"))
-        self.books[stored["account_id"]] = replace(books, caps=books.caps | {stored["id"]: cap})
+        self.books[stored["account_id"]] = replace(books, settings=books.settings | {stored["id"]: stored})
 
     def _recorded(self, sk, old, new):
         require(old in (None, new), "The ledger was rewritten.", old, new)
-        if old is None and sk in self.requests:
-            abandoned = json.loads(new["data"]["S"])["outcome"].get("error_code") == "abandoned"
-            self.requests[sk].recorded = "abandoned" if abandoned else "real"
+        if old is None and (request := self.requests.get(sk)):
+            entry = decode(new["data"]["S"])
+            request.recorded = "abandoned" if entry["outcome"].get("error_code") == "abandoned" else "real"
+            if request.recorded == "real":
+                request.cost = charge_due(request, entry)
 
-    def _changed(self, books, job, clock, operation, old, new):
-        intent, before, after = job.intent, old["holds"]["M"], new["holds"]["M"]
-        if operation == "TransactWriteItems":
-            once = intent.reference not in self._references
-            require(once, "A reference was applied twice.", intent.reference)
-            self._references |= {intent.reference} - {None}
-            return intent.apply(books, json.loads(new["terms"]["S"]))
+    def _amended(self, books, job, clock, account, changes):
+        command = job.intent
+        require(
+            command.reference not in self._references, "A reference was applied twice.", command.reference
+        )
+        self._references |= {command.reference} - {None}
+        credits = (new["data"]["S"] for _, new in changes if new and new["sk"]["S"].startswith("credit#"))
+        credit = next(map(decode, credits), None)
+        after = command.apply(books, Written(decode(account["terms"]["S"]), credit, job.catalog, clock))
+        covered = command.may_cause_debt or after.free >= min(0, books.free)
+        require(covered, "A command took funds that were held or were not there.", credit, books)
+        return after
+
+    def _updated(self, books, job, clock, before, after):
         if before == after:
-            require(isinstance(intent, FreeCall), "A write that ended no hold changed the account.", intent)
-            gate = Gate(books, intent.request, clock, "free")
-            require(not gate.refusals, f"A free call was admitted against {gate.refusals}.", intent, books)
-            return _counted(books, gate)
+            return self._counted_free_work(books, job, clock)
         (request_id,) = (name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
-        if request_id not in after:
-            return self._ended(books, self.requests[request_id], clock)
-        require(request_id not in before, "A hold was overwritten.", request_id)
-        return self._placed(books, self.requests[request_id], clock, json.loads(after[request_id]["S"]))
+        request = self.requests[request_id]
+        if request_id in after:
+            require(request_id not in before, "A hold was overwritten.", request_id)
+            changed = self._placed(books, request, job.catalog, clock, decode(after[request_id]["S"]))
+        else:
+            changed = self._ended(books, request, clock)
+        covered = request.overran or changed.free >= min(0, books.free)
+        require(covered, "A request overdrew the wallet.", request, books)
+        return changed
 
-    def _placed(self, books, request, clock, hold):
-        verdict = Verdict(books, request, clock)
+    def _counted_free_work(self, books, job, clock):
+        request = job.intent
+        require(isinstance(request, Request), "A write that ended no hold changed the account.", request)
+        gate = Gate(books, request, job.catalog, clock, _free_counter(request))
+        require(not gate.refusals, f"A free call was admitted against {gate.refusals}.", request, books)
+        self.events["prompts counted"] += request.kind == "paid"
+        return _counted(books, gate)
+
+    def _placed(self, books, request, catalog, clock, hold):
+        verdict = _verdict_on_hold(books, request, catalog, clock, hold[2])
         # Around a change of limit, a hold may also count against a key or a member who has none.
-        key, month = request.credential, month_end(verdict.minute)
+        month = month_end(verdict.minute)
         named = [name.split(":") for name in hold[4]]
         spend = {("usd", name, month) for kind, name, *_ in named if kind in ("key", "member")}
-        claim = Claim(*hold[:4], (*verdict.paces, *sorted(spend | set(verdict.caps))), key.key_id)
+        budgets = (*verdict.paces, *sorted(spend | set(verdict.caps)))
+        slot_of = request.credential.key_id if verdict.key.get("concurrency") else None
+        claim = Claim(*hold[:4], budgets, slot_of, verdict.prices, verdict.limit, verdict.tool_uses)
         evidence = claim, request, books
         require(not verdict.refusals, f"A request was admitted against {verdict.refusals}.", *evidence)
         require(verdict.has_room_for(claim.nanos), "A hold was placed with no room for it.", *evidence)
         require(claim.from_wallet == verdict.from_wallet, "The wrong payer was chosen.", *evidence)
         require(claim.expires_at > request.deadline, "A hold expires while its request may run.", *evidence)
-        right = claim.nanos == request.worst(verdict.limit)
-        require(right, f"The hold is not for {verdict.limit} tokens.", *evidence)
+        require(claim.nanos == verdict.hold_nanos, f"The hold should be {verdict.hold_nanos}.", *evidence)
+        require(not (verdict.lowered and verdict.is_well_funded), "A funded answer was shortened.", *evidence)
 
         self.claims[request.id, claim.attempt] = claim
         overflowed = verdict.from_wallet and bool(verdict.full)
@@ -154,13 +181,41 @@ class Oracle:
         running = dict(books.running)
         claim, books = running.pop(request.id), replace(books, running=running)
         require(request.recorded, "A hold ended with no entry in the ledger.", request)
-        if request.recorded == "real" and claim.attempt == request.attempt:
-            return books if request.cost is None else self.charge(books, request)
-        ours = claim.attempt == request.attempt
-        over = ours or request.given_up or claim.expires_at <= clock
+        ours = claim is request.claim
+        if request.recorded == "real" and ours:
+            return books if request.cost is None else self.charge(books, request, request.cost)
+        over = request.given_up or claim.expires_at <= clock
         require(over, "A hold was dropped before it expired.", claim, request)
         self.events["abandoned" if request.recorded == "abandoned" else "stray hold released"] += 1
         return books
+
+
+def _verdicts(books, job):
+    """One for each way in which the request may have been judged."""
+    request = job.intent
+    if request.input_bounds:
+        for tokens in {request.input_bounds[-1], request.least_input_tokens} - {None}:
+            yield Verdict(books, request, job.catalog, job.clock, tokens)
+    yield Gate(books, request, job.catalog, job.clock, _free_counter(request))
+
+
+def _verdict_on_hold(books, request, catalog, clock, nanos):
+    """A write that lands late may be from before the count. An old snapshot may allow more uses of a tool."""
+    verdicts = [Verdict(books, request, catalog, clock, tokens) for tokens in reversed(request.input_bounds)]
+    for verdict, tokens in zip(verdicts, reversed(request.input_bounds), strict=True):
+        if verdict.hold_nanos == nanos:
+            return verdict
+        for uses in range(
+            verdict.tool_uses + 1, (request.ask.max_tool_uses or 10) + 1 if verdict.tool_uses else 0
+        ):
+            if (other := Verdict(books, request, catalog, clock, tokens, uses)).hold_nanos == nanos:
+                return other
+    return verdicts[0]
+
+
+def _free_counter(request):
+    """Counting a paid request's prompt has a rate of its own, apart from that of `count_tokens`."""
+    return "counted" if request.kind == "paid" else "free"
 
 
 def _counted(books, gate):

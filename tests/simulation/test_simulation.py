@@ -6,14 +6,18 @@ import pytest
 
 from shared.store.connection import through_client
 from shared.store.table import Table
+from tests.simulation.callers import PATHS
 from tests.simulation.mirror import Mirror
 from tests.simulation.mutants import clauses, mutants
 from tests.simulation.network import FAULTS
-from tests.simulation.oracle import Violation
+from tests.simulation.provider.server import ENDINGS
+from tests.simulation.scenarios import scenario_of
+from tests.simulation.violation import Violation
 from tests.simulation.world import PAGE_SIZE, simulate
 from tokens_cli.dev.template import table_definition
 
-SOAK_SEEDS = range(200)
+SHORT_RUN = range(16)
+MAX_SEEDS = 400
 REFUSALS = {
     "account_suspended",
     "concurrency_limit",
@@ -22,6 +26,7 @@ REFUSALS = {
     "key_inactive",
     "model_limit_reached",
     "model_not_allowed_on_key",
+    "model_not_found",
     "monthly_spend_cap_exceeded",
     "no_funding",
     "outstanding_debt",
@@ -30,34 +35,42 @@ REFUSALS = {
     "window_exhausted",
 }
 RARE_PATHS = {
-    "lowered",
-    "overflowed",
-    "abandoned",
-    "charged late",
-    "stray hold released",
-    "gave up",
-    "audits",
+    *("lowered", "overflowed", "abandoned", "charged late", "stray hold released", "gave up", "audits"),
+    *("prompts counted", "failed over", "vouchers redeemed", "plans bought", "plans renewed"),
+    *(f"{kind}s through the provider" for kind in ("payment", "refund", "chargeback", "reinstatement")),
+}
+# A safeguard is sought first in the scenario where its loss shows soonest.
+SOONEST_IN = {
+    "no debt": "overruns",
+    "session": "outages",
+    "still full": "outages",
+    "still scarce": "overruns",
+    "renewal once": "commands",
+    "rate of the order": "commands",
 }
 
 
-def test_a_short_run_keeps_every_promise_and_meets_every_fault_and_refusal():
-    events = sum(map(simulate, range(20)), Counter())
+def test_a_short_run_keeps_every_promise_and_meets_every_fault_refusal_and_ending():
+    events = sum(map(simulate, SHORT_RUN), Counter())
     assert events.keys() >= {*FAULTS, *REFUSALS, *RARE_PATHS}
+    assert events.keys() >= {f"provider {ending}" for ending in ENDINGS}
+    assert events.keys() >= {f"{asked} sent as {sent}" for asked in PATHS for sent in PATHS}
     assert events["charged"] > events["requests"] / 5
 
 
 def test_a_seed_runs_the_same_way_again():
-    assert simulate(7) == simulate(7) != simulate(8)
+    assert simulate(4, requests=100) == simulate(4, requests=100) != simulate(8, requests=100)
 
 
 def test_clauses_are_found_in_holds_settlements_and_amendments():
     assert {"funds", "window", "same hold", "turn"} <= set(clauses())
 
 
-def first_failing_seed():
-    for seed in SOAK_SEEDS:
+def first_failing_seed(scenario):
+    for seed in range(MAX_SEEDS):
         try:
-            simulate(seed)
+            if scenario_of(seed) == scenario:
+                simulate(seed)
         except Violation:
             return seed
     return None
@@ -66,15 +79,16 @@ def first_failing_seed():
 @pytest.mark.parametrize("safeguard", mutants())
 def test_the_simulation_fails_without(safeguard):
     with mutants()[safeguard]:
-        seed = first_failing_seed()
+        seed = first_failing_seed(SOONEST_IN.get(safeguard, "mixed"))
     assert seed is not None, "Either the simulation misses a case, or this safeguard is needless."
-    simulate(seed)
+    if seed not in SHORT_RUN:
+        simulate(seed)
 
 
 def test_the_table_in_memory_answers_as_moto_does():
     with moto.mock_aws():
         boto3.client("dynamodb").create_table(**table_definition("mirrored"))
         mirror = Mirror(Table("mirrored", through_client(boto3.client("dynamodb"))), PAGE_SIZE)
-        simulate(0, requests=100, store=mirror)
+        simulate(0, requests=60, store=mirror)
     calls = {"GetItem", "PutItem", "UpdateItem", "Query", "TransactWriteItems", "failed conditions"}
     assert mirror.compared.keys() == calls

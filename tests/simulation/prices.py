@@ -1,0 +1,55 @@
+"""What usage costs, worked out with no code of the gateway's. The provider and the oracle both use it."""
+
+import math
+from dataclasses import dataclass
+from decimal import Decimal
+
+NANOS = 10**9
+MILLION = 10**6
+TOKEN_KINDS = ("input", "cache_read", "cache_write", "cache_write_1h", "output")
+
+
+@dataclass(frozen=True)
+class Bill:
+    """What one call used. Each token is of one kind."""
+
+    input: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0
+    output: int = 0
+    searches: int = 0
+    priority: bool = False
+
+    @property
+    def prompt(self):
+        return self.input + self.cache_read + self.cache_write + self.cache_write_1h
+
+
+class PriceList:
+    """`price` is written as in a catalog. Token rates are kept in nano-dollars for a million tokens."""
+
+    def __init__(self, price, factor=1):
+        def rates(tier):
+            return {kind: nanos(tier.get(kind) or tier["input"], factor) for kind in TOKEN_KINDS}
+
+        self.base_rates = rates(price)
+        self.search_nanos = nanos(price.get("web_search") or 0, factor)
+        self.priority_factor = int(price.get("service_tiers", {}).get("priority", 1))
+        self._long_context = [(tier["above"], rates(tier)) for tier in price.get("long_context", ())]
+
+    def rates(self, prompt_tokens):
+        return next((rates for above, rates in self._long_context if prompt_tokens > above), self.base_rates)
+
+    def cost(self, bill, rates=None):
+        rates = rates or self.rates(bill.prompt)
+        tokens = sum(getattr(bill, kind) * rates[kind] for kind in TOKEN_KINDS)
+        return self.total(tokens, bill.searches, bill.priority)
+
+    def total(self, tokens_times_rates, searches, priority):
+        factor = self.priority_factor if priority else 1
+        return -(-tokens_times_rates * factor // MILLION) + searches * self.search_nanos
+
+
+def nanos(usd, factor=1):
+    return math.ceil(Decimal(usd) * factor * NANOS)

@@ -1,0 +1,174 @@
+"""The providers as the gateway meets them, over HTTP. Each call ends in one of many ways, and is billed."""
+
+import asyncio
+from dataclasses import dataclass, field, replace
+
+import httpx
+from msgspec.json import decode, encode
+
+from tests.simulation.prices import Bill, PriceList
+from tests.simulation.provider.formats import ANSWERS
+from tests.simulation.provider.hosts import HOSTS
+from tests.simulation.provider.spending import BadRequest, Spending, prompt_tokens, spend
+from tests.simulation.scheduler import Crash, current_job
+
+ENDINGS = {  # and how often each comes
+    "finishes": 70,
+    "finishes in an odd form": 4,
+    "finishes with no usage": 3,
+    "finishes too large": 0.5,
+    "is unreachable": 3,
+    "refuses": 6,
+    "rejects the request": 1,
+    "fails before output": 4,
+    "fails after output": 3,
+    "fails after hidden reasoning": 3,
+    "breaks off": 3,
+    "stalls": 1,
+    "stays silent": 0.5,
+    "ignores the limit": 0,  # it breaks its own API's promise, which only one scenario allows
+}
+_APIS = {"/v1/chat/completions": "chat", "/v1/messages": "messages", "/v1/responses": "responses"}
+_FOREVER_S = 10_000
+_MEGABYTE = b" " * 2**20
+
+
+@dataclass
+class Call:
+    """The provider's own record of one call."""
+
+    host: str
+    api: str
+    ending: str
+    spending: Spending | None = None
+    bill: Bill | None = None  # None if it billed nothing
+    reported: bool = False  # whether the gateway was told the whole bill
+    text: str = field(default="", repr=False)  # of each choice
+
+    @property
+    def cost_nanos(self):
+        return PriceList(HOSTS[self.host].cost).cost(self.bill) if self.bill else 0
+
+
+class Server(httpx.AsyncBaseTransport):
+    """`on_call` gets each call's record before the answer begins."""
+
+    def __init__(self, rng, scheduler, endings, on_call):
+        self._rng = rng
+        self._scheduler = scheduler
+        self._on_call = on_call
+        self._endings = ENDINGS | endings
+
+    async def handle_async_request(self, request):
+        name, body = request.url.host.partition(".")[0], decode(request.content)
+        if (api := _APIS.get(request.url.path)) is None:
+            return await self._count(HOSTS[name], body)
+        with self._scheduler.watching():
+            call, answer = self._run(name, api, body)
+            self._on_call(call)
+        if self._scheduler.failure:
+            raise Crash
+        if call.ending == "is unreachable":
+            raise httpx.ConnectTimeout("No answer.")
+        await asyncio.sleep(_FOREVER_S if call.ending == "stays silent" else self._delay_s() / 4)
+        if call.ending == "refuses":
+            return _error(self._rng.choice((401, 429, 500, 503, 529)))
+        if answer is None:
+            return _error(400)
+        streamed = bool(body.get("stream")) != (call.ending == "finishes in an odd form")
+        chunks = _events(call, answer) if streamed else _whole(call, answer)
+        return httpx.Response(200, stream=_Body(chunks, call.ending, self._delay_s()))
+
+    def _run(self, name, api, body):
+        rng, host, streamed = self._rng, HOSTS[name], bool(body.get("stream"))
+        possible = {it: weight for it, weight in self._endings.items() if _can_end(it, api, streamed)}
+        (ending,) = rng.choices(list(possible), list(possible.values()))
+        if ending in ("is unreachable", "refuses", "rejects the request"):
+            return Call(name, api, ending), None
+        try:
+            spending = spend(rng, host, api, body)
+        except BadRequest:
+            return Call(name, api, "finds the request invalid"), None
+        if ending == "ignores the limit":
+            spending = replace(spending, bill=replace(spending.bill, output=spending.bill.output + 500_000))
+
+        text = rng.choice(("a ", "abc ", "abcdefg ")) * spending.visible_tokens
+        text = (
+            "" if ending in ("fails before output", "fails after hidden reasoning", "stays silent") else text
+        )
+        usage_unasked = api != "chat" or not streamed or body.get("stream_options", {}).get("include_usage")
+        reports = bool(usage_unasked) and ending != "finishes with no usage"
+        answer = ANSWERS[api](host, spending, text, reports, failed=ending.startswith("fails after"))
+        if ending == "fails before output":
+            bill = spending.opening_bill if api == "messages" and streamed else None
+            return Call(name, api, ending, spending, bill, reported=True), answer
+        reported = reports and ending not in ("breaks off", "stalls", "stays silent")
+        return Call(name, api, ending, spending, spending.bill, reported, text), answer
+
+    async def _count(self, host, body):
+        await asyncio.sleep(self._rng.expovariate(20))
+        if self._rng.random() < 0.1:
+            current_job().intent.counter_failed = True
+            return _error(529)
+        return _json(200, {"input_tokens": prompt_tokens(host, body)})
+
+    def _delay_s(self):
+        return min(35, self._rng.expovariate(1) * self._rng.choices((0.2, 3, 30), (50, 48, 2))[0])
+
+
+def _can_end(ending, api, streamed):
+    return {
+        "finishes too large": not streamed,
+        "fails after output": api != "messages",  # Anthropic sends no usage with an error
+        "fails after hidden reasoning": api == "responses",
+        "breaks off": streamed,
+        "stalls": streamed,
+    }.get(ending, True)
+
+
+def _events(call, answer):
+    if call.ending == "fails before output":
+        parts = [answer.opening(), [answer.error()]]
+    elif call.ending in ("breaks off", "stalls"):
+        parts = [answer.opening(), answer.output()]
+    else:
+        parts = [answer.opening(), answer.output(), answer.closing()]
+    stream = [b"".join(map(_event, part)) for part in parts]
+    half = len(stream[-1]) // 2  # a chunk can end anywhere
+    return [*stream[:-1], stream[-1][:half], stream[-1][half:]]
+
+
+def _event(event):
+    if isinstance(event, str):
+        return f"data: {event}\n\n".encode()
+    name = f"event: {event['type']}\n".encode() if "type" in event else b""
+    return b"%sdata: %s\n\n" % (name, encode(event))
+
+
+def _whole(call, answer):
+    body = encode(answer.error() if call.ending == "fails before output" else answer.whole())
+    return [b"{", *[_MEGABYTE] * 33, body[1:]] if call.ending == "finishes too large" else [body]
+
+
+def _error(status):
+    return _json(status, {"error": {"type": "api_error", "message": "No."}})
+
+
+def _json(status, body):
+    return httpx.Response(status, stream=_Body([encode(body)]))
+
+
+class _Body(httpx.AsyncByteStream):
+    def __init__(self, chunks, ending=None, delay_s=0):
+        self._chunks, self._ending, self._delay_s = chunks, ending, delay_s
+
+    async def __aiter__(self):
+        *earlier, last = self._chunks
+        for chunk in earlier:
+            yield chunk
+        await asyncio.sleep(self._delay_s)
+        yield last
+        if self._ending == "breaks off":
+            raise httpx.ReadError("The connection was reset.")
+        if self._ending == "stalls":
+            await asyncio.sleep(_FOREVER_S)

@@ -1,0 +1,10 @@
+"""A broken promise."""
+
+
+class Violation(AssertionError):
+    pass
+
+
+def require(true, promise, *evidence):
+    if not true:
+        raise Violation("\n  ".join((promise, *map(repr, evidence))))
