@@ -81,7 +81,8 @@ FAMILIES = (
     # xAI. Source: Pydantic AI for `stop` and the efforts, and LiteLLM for the penalties.
     Rule(r"^grok-(3-mini|[4-9]|code|build)", rejects=names("stop frequency_penalty presence_penalty")),
     # The limit covers only the visible answer. Source: quotes of xAI's API reference.
-    Rule(r"(^|[/.])grok-(?!.*non-reasoning)", limit_covers_reasoning=False),
+    Rule(r"(^|[/.])grok-", limit_covers_calls=False),
+    Rule(r"(^|[/.])grok-(?!.*non-reasoning)", limit_covers_reasoning=False, reasons_unasked=True),
     Rule(r"^grok-4\.3", efforts=("none", *_LOW_TO_HIGH)),
     Rule(r"^grok-4\.[56]", efforts=_LOW_TO_HIGH),
     Rule(r"^grok-4\.7", efforts=(*_LOW_TO_HIGH, "xhigh")),

@@ -12,7 +12,9 @@ from functools import lru_cache
 from typing import Literal
 from urllib.parse import urlsplit
 
+from shared.catalog import text_counters
 from shared.catalog.families import FAMILIES
+from shared.catalog.prompt_sizes import PROMPT_SIZES
 from shared.catalog.traits import Rule, Traits, names, traits_by
 
 Auth = Literal["bearer", "x-api-key", "api-key", "sigv4", "none"]
@@ -32,6 +34,8 @@ class Profile:
     counts: Mapping[Count, str] = field(default_factory=dict)
     # Where the usage object states the provider's own charge, and the USD in one unit of it.
     cost: tuple[str, Decimal] | None = None
+    counts_responses: bool = False  # whether it serves `/responses/input_tokens`
+    text_counter: text_counters.TextCounter | None = None
 
 
 _NO_DEVELOPER_ROLE = {"no_developer_role"}
@@ -47,6 +51,7 @@ PROFILES: Mapping[str, Profile] = {
     "openai": Profile(
         hosts=r"api\.openai\.com",
         rules=(Rule(stores_by_default=True),),
+        counts_responses=True,
         errors={
             "account": r"insufficient_quota|billing_hard_limit_reached|credit_balance_exhausted"
             r"|(organization|project)_(spend|usage)_limit_exceeded",
@@ -91,9 +96,11 @@ PROFILES: Mapping[str, Profile] = {
                 chat_fields=_CHAT_BASICS
                 | names("stream_options seed user logprobs top_logprobs modalities audio extra_body"),
                 schema_demands={"array_items", "basic_keywords"},
+                opens_any_link=True,
             ),
         ),
         errors={"account": r"api key (not valid|expired)|please pass a valid api key"},
+        text_counter=text_counters.GEMINI,
     ),
     # It ignores `max_completion_tokens`. Source: Pydantic AI, and recorded traffic for the count.
     "deepseek": Profile(
@@ -132,9 +139,13 @@ PROFILES: Mapping[str, Profile] = {
     # Its limit covers only the visible answer. Source: quotes of its API reference, and xai-sdk 1.21.
     "xai": Profile(
         hosts=r"api\.x\.ai",
-        rules=(Rule(r"^(?!.*non-reasoning)", limit_covers_reasoning=False),),
+        rules=(
+            Rule(limit_covers_calls=False),
+            Rule(r"^(?!.*non-reasoning)", limit_covers_reasoning=False, reasons_unasked=True),
+        ),
         errors={"account": r"incorrect api key provided", "filtered": r"content violates usage guidelines"},
         cost=("cost_in_usd_ticks", Decimal("1e-10")),
+        text_counter=text_counters.XAI,
     ),
     # It rejects any field that it does not know, and some that it lists. Source: groq 1.7, and reports.
     "groq": Profile(
@@ -156,7 +167,7 @@ PROFILES: Mapping[str, Profile] = {
     # It adapts a request to each host itself. Source: openrouter 1.3, and reports.
     "openrouter": Profile(
         hosts=r"openrouter\.ai",
-        rules=(Rule(efforts=None),),
+        rules=(Rule(efforts=None, opens_any_link=True),),
         errors={"filtered": r"flagged_input$|\S+ requires moderation on"},
         counts={"searches": "server_tool_use_details.web_search_requests"},
         cost=("cost", Decimal(1)),
@@ -172,6 +183,7 @@ PROFILES: Mapping[str, Profile] = {
         ),
         errors={"account": r"exceeded_current_quota_error"},
         counts={"cache_read": "cached_tokens"},
+        text_counter=text_counters.MOONSHOT,
     ),
     # `max_tokens` leaves reasoning unlimited, and only newer models read the other name.
     # Source: its API reference and its list of errors.
@@ -202,7 +214,7 @@ PROFILES: Mapping[str, Profile] = {
     # It ignores `max_completion_tokens`. Source: Pydantic AI.
     "ollama": Profile(hosts=r"ollama\.com|.+:11434", rules=(Rule(limit_field="max_tokens"),)),
     # These two run on any host, so a catalog must name them. Every version of each reads `max_tokens`.
-    "vllm": Profile(rules=(Rule(limit_field="max_tokens"),)),
+    "vllm": Profile(rules=(Rule(limit_field="max_tokens"),), text_counter=text_counters.VLLM),
     # It answers some faults of a request with a 500. Source: reports.
     "llama.cpp": Profile(
         rules=(Rule(limit_field="max_tokens"),),
@@ -210,6 +222,7 @@ PROFILES: Mapping[str, Profile] = {
             "too_long": r"exceed_context_size_error|input (\(\d+ tokens\) )?is too large to process",
             "image": r"image input is not supported|failed to load image",
         },
+        text_counter=text_counters.LLAMA_CPP,
     ),
 }
 
@@ -224,4 +237,4 @@ def profile_at(base_url: str) -> str:
 
 @lru_cache(maxsize=4096)
 def traits_of(model_id: str, profile: str = "generic") -> Traits:
-    return traits_by((*FAMILIES, *PROFILES[profile].rules), model_id)
+    return traits_by((*FAMILIES, *PROMPT_SIZES, *PROFILES[profile].rules), model_id)

@@ -21,10 +21,32 @@ SchemaDemand = Literal["array_items", "plain_patterns", "basic_keywords"]
 
 
 @dataclass(frozen=True, slots=True)
+class ImageRule:
+    """An upper bound on an image's tokens: a base, and so many for each square patch of pixels."""
+
+    base_tokens: int
+    patch_pixels: int
+    tokens_per_patch: float
+    max_tokens: int  # providers shrink or refuse a larger image
+    page_tokens: int  # for the picture of a PDF's page, or for the text that is recognised in it
+
+
+# Some models enlarge every image to about 3,000 tokens, and some have patches of 16 pixels.
+_IMAGES_OF_ANY_MODEL = ImageRule(3000, 16, 1.1, max_tokens=20_000, page_tokens=5000)
+
+
+@dataclass(frozen=True, slots=True)
 class Traits:
     # The output limit
     limit_field: LimitField | None = None  # the only name that works in chat; None if both do
     limit_covers_reasoning: bool = True
+    limit_covers_calls: bool = True  # the arguments of tool calls
+
+    # The size of a prompt
+    encoding: str | None = None  # the name of its tokenizer, if that ships with the gateway
+    images: ImageRule = _IMAGES_OF_ANY_MODEL
+    template_tokens: int = 80  # what the provider puts around a prompt
+    opens_any_link: bool = False  # the provider reads an image's link even if it leads to a PDF
 
     # Other fields of a request
     rejects: frozenset[str] = frozenset()

@@ -44,6 +44,10 @@ class Attachment:
         stated = self.media_type
         return not self.is_pdf and (stated.startswith("image/") if stated else self.declared_as_image)
 
+    @property
+    def is_text(self) -> bool:
+        return not self.is_pdf and self.media_type in ("text/plain", "text/markdown", "application/json")
+
     def content(self) -> bytes | None:
         """None if it is linked, or is not base64."""
         try:

@@ -1,24 +1,21 @@
 """Upper bounds on a prompt's tokens: a quick one, and a closer one that reads the prompt properly."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
 from shared.catalog.schema import Format
+from shared.catalog.traits import Traits
 from shared.estimate.attachments import Attachment, attachments_in
-from shared.estimate.images import image_rule
+from shared.estimate.images import image_tokens
 from shared.estimate.text import most_tokens, tokens_in_json
-from shared.estimate.tokenizers import CountTokens, encoding_of, tokenizer
+from shared.estimate.tokenizers import tokenizer
 from shared.wire.json import Json, encode
 from shared.wire.tools import declared_tools, is_built_in
 from shared.wire.usage_meter import CHARACTERS_PER_TOKEN
 
-# Providers wrap a prompt in a template, and explain tools to the model in words of their own.
-_TEMPLATE_TOKENS = 80
-_OWN_SYSTEM_PROMPT_TOKENS = 1500
-_WITH_OWN_SYSTEM_PROMPT = re.compile("grok|stral", re.IGNORECASE)  # xAI's models, and Mistral's templates
+# Providers explain tools to the model in words of their own.
 _TOOL_USE_TOKENS = 600
 _BUILT_IN_TOOL_TOKENS = 5000
 _SCHEMA_FIELDS = ("tools", "functions", "response_format", "output_config", "output_format", "text")
@@ -33,9 +30,8 @@ _LIKELY_SEALED_CHARACTERS_PER_TOKEN = 6
 class Reader:
     """A model at one provider, as far as it bears on a prompt's size."""
 
-    model_id: str
+    traits: Traits
     context_window: int
-    opens_any_link: bool = False  # the provider reads an image's link even if it leads to a PDF
 
 
 class Prompt:
@@ -76,24 +72,25 @@ class Prompt:
 
     def can_be_read(self, reader: Reader) -> bool:
         """Whether `read_bound` can do better than `quick_bound`."""
-        return encoding_of(reader.model_id) is not None or not all(it.linked for it in self.attachments)
+        return reader.traits.encoding is not None or not all(it.linked for it in self.attachments)
 
-    def read_bound(self, reader: Reader) -> int:
-        """Uses the model's tokenizer if it ships, each image's size and each PDF's pages. Blocks."""
-        count: CountTokens = _count_bytes
-        text = self._text_bound
-        if encoding := encoding_of(reader.model_id):
-            count = tokenizer(encoding)
-            with self._without_attachments():
-                text = tokens_in_json(self._request, count)
-        attached = sum(
-            _read_tokens(it, reader, count) for it in self.attachments if it.linked or not it.is_pdf
-        )
+    def all_text(self) -> str:
+        """The request and its documents, for a provider's tokenizer. Blocks."""
+        return "\n".join([self.text.decode(), *self._documents])
+
+    def read_bound(self, reader: Reader, text_tokens: int | None = None) -> int:
+        """Uses each image's size, each PDF's pages, and a provider's count of `all_text` if given. Blocks."""
+        text = text_tokens + self._respelled_tokens if text_tokens else self._counted_text(reader)
+        attached = sum(_read_tokens(it, reader) for it in self.attachments if it.linked or not it.is_pdf)
         if self._pdfs:
-            page_tokens = image_rule(reader.model_id).page_tokens
-            pages = self._pages
-            attached += sum(page_tokens + count(page) for page in pages) if pages else reader.context_window
+            attached += len(self._pages) * reader.traits.images.page_tokens or reader.context_window
         return self._within_context(text + self._added_tokens(reader) + attached, reader)
+
+    def _counted_text(self, reader: Reader) -> int:
+        if reader.traits.encoding is None:
+            return self._text_bound + sum(most_tokens(document.encode()) for document in self._documents)
+        with self._without_attachments():
+            return tokens_in_json([self._request, *self._documents], tokenizer(reader.traits.encoding))
 
     @cached_property
     def _built_in_tool_tokens(self) -> int:
@@ -105,29 +102,38 @@ class Prompt:
 
     @cached_property
     def _text_bound(self) -> int:
+        return most_tokens(self.text) + self._respelled_tokens
+
+    @cached_property
+    def _respelled_tokens(self) -> int:
         """A template may write schemas out again, with a line for each value and non-ASCII text escaped."""
         schemas = encode([self._request.get(field) for field in _SCHEMA_FIELDS if field in self._request])
         escapes = 0 if schemas.isascii() else 5 * (len(schemas) - len(schemas.decode()))
-        return most_tokens(self.text) + 2 * schemas.count(b",") + escapes
+        return 2 * schemas.count(b",") + escapes
 
     @cached_property
     def _pdfs(self) -> list[Attachment]:
         return [it for it in self.attachments if it.is_pdf and not it.linked]
 
     @cached_property
-    def _pages(self) -> list[str] | None:
+    def _pages(self) -> list[str]:
+        """Empty if one of the PDFs cannot be read."""
         from shared.estimate.pdfs import read_pages
 
-        return read_pages([pdf.content() or b"" for pdf in self._pdfs])
+        return read_pages([pdf.content() or b"" for pdf in self._pdfs]) or []
+
+    @cached_property
+    def _documents(self) -> list[str]:
+        """The text of each plain file, and of each page of a PDF."""
+        files = filter(None, (it.content() for it in self.attachments if it.is_text))
+        return [*(file.decode(errors="replace") for file in files), *(self._pages if self._pdfs else ())]
 
     def _added_tokens(self, reader: Reader) -> int:
         if self._is_batch:
             return 0
-        template = (
-            _OWN_SYSTEM_PROMPT_TOKENS if _WITH_OWN_SYSTEM_PROMPT.search(reader.model_id) else _TEMPLATE_TOKENS
-        )
         explained = self.tools or any(map(self._request.get, _SCHEMA_FIELDS))
-        return template + (_TOOL_USE_TOKENS if explained else 0) + self._built_in_tool_tokens
+        for_tools = (_TOOL_USE_TOKENS if explained else 0) + self._built_in_tool_tokens
+        return reader.traits.template_tokens + for_tools
 
     def _within_context(self, tokens: int, reader: Reader) -> int:
         """A provider refuses a longer prompt, unless the catalog understates the window."""
@@ -149,21 +155,18 @@ class Prompt:
 
 def _unread_tokens(attachment: Attachment, reader: Reader) -> int:
     """A small file can unpack to many pages, so any file may fill the context window."""
-    is_image = attachment.is_image and not (attachment.linked and reader.opens_any_link)
-    return image_rule(reader.model_id).max_tokens if is_image else reader.context_window
+    is_image = attachment.is_image and not (attachment.linked and reader.traits.opens_any_link)
+    return reader.traits.images.max_tokens if is_image else reader.context_window
 
 
-def _read_tokens(attachment: Attachment, reader: Reader, count: CountTokens) -> int:
+def _read_tokens(attachment: Attachment, reader: Reader) -> int:
+    """Leaves out the text of a plain file, which is counted with the rest of the text."""
     content = attachment.content()
     if content is not None and attachment.is_image:
-        return image_rule(reader.model_id).tokens(content)
-    if content is not None and attachment.media_type in ("text/plain", "text/markdown", "application/json"):
-        return count(content.decode(errors="replace")) + _FILE_WRAPPER_TOKENS
+        return image_tokens(content, reader.traits.images)
+    if content is not None and attachment.is_text:
+        return _FILE_WRAPPER_TOKENS
     return _unread_tokens(attachment, reader)
-
-
-def _count_bytes(text: str) -> int:
-    return most_tokens(text.encode())
 
 
 def _sealed_data(part: Json) -> object:

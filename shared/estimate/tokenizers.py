@@ -1,7 +1,6 @@
 """OpenAI's tokenizers, which ship with the gateway and are loaded on first use."""
 
 import gzip
-import re
 from base64 import b64decode
 from collections.abc import Callable
 from functools import cache
@@ -12,21 +11,11 @@ CountTokens = Callable[[str], int]
 
 VOCABULARIES = Path(__file__).with_name("vocabularies")
 
-# OpenAI has not published the tokenizer of GPT-6, so its provider's counter is used instead.
-_ENCODINGS = {
-    "o200k_base": re.compile(r"(^|[/.:])((chat)?gpt-(4o|4\.[15]|5(?!\d)|oss)|o[134]($|[-:]))"),
-    "cl100k_base": re.compile(r"(^|[/.:])(gpt-(4($|-)|3\.?5)|text-embedding-(3|ada-002))"),
-}
 # Merges apply in the order of their rank, so leaving out the rarer ones can only raise a count.
 # It halves the memory and the time that o200k_base takes to load.
 _MAX_RANKS = 100_256
 _SLICE_CHARACTERS = 8192
 _TOKENS_PER_CUT = 4  # a cut can split a word, and change how the pieces beside it merge
-
-
-def encoding_of(model_id: str) -> str | None:
-    """The name of the model's encoding, if it is one that ships."""
-    return next((name for name, ids in _ENCODINGS.items() if ids.search(model_id.lower())), None)
 
 
 @cache

@@ -1,29 +1,26 @@
 """A quick estimate that covers a request on every route that it may take. No I/O."""
 
 from shared.billing.pricing import Estimate, ServerTool
-from shared.catalog.route_traits import family_id
 from shared.catalog.tool_names import WEB_SEARCH
 from shared.estimate.prompt import Prompt, Reader
 from shared.estimate.server_tools import COMPACTION, ONE_SEARCH, compacts, server_tools
 from shared.estimate.text import generous_tokens
 from shared.gateway.model_request import ModelRequest
-from shared.gateway.provider_counts import counting_call
+from shared.gateway.provider_counts import has_counter
 from shared.gateway.route_calls import RouteCall
 from shared.wire.json import encode
 from shared.wire.priced_fields import long_cache_fields, unpriced
 from shared.wire.tools import check_tools
 from shared.wire.usage import tiers_in
 
-_OPENING_ANY_LINK = ("gemini", "openrouter")
-
 
 def quick_estimate(request: ModelRequest, prompt: Prompt) -> Estimate:
     """Refuses a request for a tool or a cache life that the model does not price."""
     body, model = request.body, request.model
-    readers = [reader_of(request, call) for call in request.calls]
+    readers = [reader_of(call) for call in request.calls]
     input_tokens = max(map(prompt.quick_bound, readers))
     least = max(map(prompt.linked_tokens, readers))
-    countable = any(map(prompt.can_be_read, readers)) or any(map(counting_call, request.calls))
+    countable = any(map(prompt.can_be_read, readers)) or any(map(has_counter, request.calls))
     output_limit = _output_limit(request)
     may_crowd_context = output_limit is None and input_tokens + model.max_output_tokens > model.context_window
     long_caches = _long_cache_rates(request)
@@ -36,7 +33,7 @@ def quick_estimate(request: ModelRequest, prompt: Prompt) -> Estimate:
         caches_for_12_hours="cache_write_12h" in long_caches,
         server_tools=_server_tools(request, prompt),
         service_tiers=tiers_in(body),
-        unlimited_output_tokens=_unlimited_output_tokens(request),
+        unlimited_output_tokens=_unlimited_output_tokens(request, prompt),
         context_tokens=generous_tokens(prompt.text) + prompt.likely_attached_tokens
         if may_crowd_context
         else None,
@@ -44,12 +41,8 @@ def quick_estimate(request: ModelRequest, prompt: Prompt) -> Estimate:
     )
 
 
-def reader_of(request: ModelRequest, call: RouteCall) -> Reader:
-    return Reader(
-        family_id(request.alias, request.model, call.route, call.provider) or call.route.model,
-        request.model.context_window,
-        opens_any_link=call.provider.profile_name in _OPENING_ANY_LINK,
-    )
+def reader_of(call: RouteCall) -> Reader:
+    return Reader(call.traits, call.model.context_window)
 
 
 def _output_limit(request: ModelRequest) -> int | None:
@@ -62,20 +55,20 @@ def _output_limit(request: ModelRequest) -> int | None:
     return max(asked, *(call.least_output_limit for call in request.calls))
 
 
-def _unlimited_output_tokens(request: ModelRequest) -> int:
+def _unlimited_output_tokens(request: ModelRequest, prompt: Prompt) -> int:
     """Output that no limit covers: a compaction, some providers' reasoning, and a rejected prediction."""
     model = request.model
     if not request.api_format.limit_fields:
         return model.max_output_tokens
-    reasoning = model.max_output_tokens if any(map(_reasons_past_limit, request.calls)) else 0
+    past_limit = any(_writes_past_limit(call, bool(prompt.tools)) for call in request.calls)
     prediction = request.body.get("prediction")
-    return reasoning + (len(encode(prediction)) if prediction else 0)
+    return (model.max_output_tokens if past_limit else 0) + (len(encode(prediction)) if prediction else 0)
 
 
-def _reasons_past_limit(call: RouteCall) -> bool:
-    # Grok reasons unasked, so a catalog that does not list the capability must not lower the hold.
-    reasons = "reasoning" in call.model.capabilities or call.provider.profile_name == "xai"
-    return reasons and not call.traits.limit_covers_reasoning
+def _writes_past_limit(call: RouteCall, has_tools: bool) -> bool:
+    traits = call.traits
+    reasons = "reasoning" in call.model.capabilities or traits.reasons_unasked
+    return (reasons and not traits.limit_covers_reasoning) or (has_tools and not traits.limit_covers_calls)
 
 
 def _server_tools(request: ModelRequest, prompt: Prompt) -> tuple[ServerTool, ...]:

@@ -41,7 +41,7 @@ async def hold(
         admission = await gateway.in_thread_uncancelled(admit, estimate)
     except CountNeeded:
         await gateway.in_thread(billing.count, caller, catalog, alias, "counted")
-        estimate = estimate.with_input(await counter.count(request, prompt))
+        estimate = estimate.with_input(await counter.count(request.calls, prompt))
         admission = await gateway.in_thread_uncancelled(admit, estimate)
 
     approval = admission.approval

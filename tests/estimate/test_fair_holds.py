@@ -4,6 +4,7 @@ import base64
 import struct
 from decimal import Decimal
 from io import BytesIO
+from unittest.mock import ANY
 
 import pytest
 from pypdf import PdfReader
@@ -13,6 +14,7 @@ from tests.estimate.judges import judge
 from tests.estimate.samples import TEXTS, image_part, pdf, pdf_part, png
 from tests.support.catalog import model
 from tests.support.provider import Raw, Reply
+from tokens_cli.dev.demo import formats
 
 LIMIT = 200
 PAGE_TOKENS = 1570
@@ -120,6 +122,73 @@ def test_openai_counts_for_a_model_whose_tokenizer_is_not_published(stack):
     assert response.status_code == 200
     assert paths(stack)[0] == "/responses/input_tokens"
     assert stack.provider.requests[0].body.keys() == {"model", "input"}
+
+
+@pytest.mark.parametrize(
+    ("profile", "base", "path", "text_in", "answer_with"),
+    [
+        (
+            "gemini",
+            "/v1beta/openai",
+            "/v1beta/models/other:countTokens",
+            lambda body: body["contents"][0]["parts"][0]["text"],
+            lambda count: {"totalTokens": count},
+        ),
+        (
+            "xai",
+            "/v1",
+            "/v1/tokenize-text",
+            lambda body: body["text"],
+            lambda count: {"token_ids": [{"token_id": 1, "string_token": "a", "token_bytes": [97]}] * count},
+        ),
+        (
+            "moonshot",
+            "/v1",
+            "/v1/tokenizers/estimate-token-count",
+            lambda body: body["messages"][0]["content"],
+            lambda count: {"data": {"total_tokens": count}},
+        ),
+        ("vllm", "/v1/", "/tokenize", lambda body: body["prompt"], lambda count: {"count": count}),
+        (
+            "llama.cpp",
+            "/v1",
+            "/tokenize",
+            lambda body: body["content"],
+            lambda count: {"tokens": [1] * count},
+        ),
+    ],
+)
+def test_a_providers_own_tokenizer_serves_a_wallet_with_twice_the_real_worst_cost(
+    stack, profile, base, path, text_in, answer_with
+):
+    url = stack.provider.url.removesuffix("/v1") + base
+    stack.change_catalog(
+        providers={"chat": {"profile": profile, "base_url": url}},
+        models={"other": {"max_output_tokens": LIMIT}},
+    )
+    header = ("x-goog-api-key", "sk-chat-secret") if profile == "gemini" else ("authorization", ANY)
+
+    for kind, content in CONTENTS.items():
+        stack.provider.queue(lambda it: Raw(answer_with(judge("o200k_base")(text_in(it.body)))))
+        stack.provider.queue(lambda it: Raw(formats.answer("chat", answer(it), it.body)))
+        customer = stack.customer(2 * worst_usd("other", content))
+        response = customer.chat("other", messages=turn(content), max_tokens=LIMIT)
+
+        counted, forwarded = stack.provider.requests[-2:]
+        assert (counted.path, counted.headers[header[0]]) == (path, header[1])
+        assert (response.status_code, forwarded.body["max_tokens"]) == (200, LIMIT), kind
+        assert not customer.entry(response).above_hold, kind
+
+
+def test_a_providers_tokenizer_is_sent_the_text_of_a_pdf_and_not_its_data(stack):
+    stack.change_catalog(providers={"chat": {"profile": "vllm"}})
+    stack.provider.queue(Raw({"count": 7000}))
+
+    response = stack.customer("0.08").chat("other", messages=turn(ATTACHMENTS["a report"]), max_tokens=LIMIT)
+
+    assert response.status_code == 200
+    assert stack.provider.requests[0].body["prompt"].count("Sales rose") == 12 * 80
+    assert "JVBER" not in stack.provider.requests[0].body["prompt"]
 
 
 def test_a_well_funded_request_is_not_counted(stack, customer):

@@ -2,12 +2,14 @@
 
 import pytest
 
+from shared.catalog.profiles import traits_of
+from shared.estimate.images import image_tokens
 from shared.estimate.prompt import Prompt, Reader
 from shared.wire.request import parts_of
 from tests.estimate.samples import TEXTS, data_url, image_part, pdf, pdf_part, png
 
 WINDOW = 200_000
-CLAUDE = Reader("claude-haiku-4-5", WINDOW)
+CLAUDE = Reader(traits_of("claude-haiku-5-5"), WINDOW)
 
 
 def prompt(*content, **fields):
@@ -79,7 +81,7 @@ def test_a_linked_image_is_a_file_where_the_provider_opens_any_link():
     linked = prompt({"type": "image_url", "image_url": {"url": "https://example.com/a.png"}})
 
     assert linked.quick_bound(CLAUDE) < 6000
-    assert linked.quick_bound(Reader("gemini-3-flash", WINDOW, opens_any_link=True)) == WINDOW
+    assert linked.quick_bound(Reader(traits_of("gemini-3-flash", "gemini"), WINDOW)) == WINDOW
 
 
 @pytest.mark.parametrize("stated", ["application/pdf", "image/png"])
@@ -97,6 +99,28 @@ def test_an_image_is_read_for_its_size(width, height):
     assert real < prompt(image_part(png(width, height))).read_bound(CLAUDE) < 1.2 * real + 300
 
 
+@pytest.mark.parametrize(
+    ("model_id", "width", "height", "published"),
+    [
+        ("gpt-4o", 1024, 1024, 765),
+        ("gpt-4o-2024-08-06", 4000, 3000, 765),
+        ("gpt-4o", 513, 1537, 1445),
+        ("gpt-4o-mini", 513, 1537, 48_169),
+        ("gpt-4.1-nano", 1024, 1024, 2520),
+        ("gpt-5.4-mini", 2048, 2048, 3000),
+        ("gpt-6-astra", 4000, 3000, 14_100),
+        ("claude-haiku-4-5-20251001", 4000, 3000, 1568),
+        ("claude-opus-4-7", 4000, 3000, 4784),
+        ("claude-sonnet-5-6", 2356, 1530, 4678),
+        ("gemini-3.8-flash", 4000, 3000, 2240),
+    ],
+)
+def test_an_image_is_held_for_more_than_its_makers_formula_and_about_twice_at_most(
+    model_id, width, height, published
+):
+    assert published < image_tokens(png(width, height), traits_of(model_id).images) < 2.4 * published
+
+
 def test_an_image_of_unknown_size_may_be_the_largest():
     assert prompt(image_part(b'<svg width="1" height="1"/>')).read_bound(CLAUDE) > 4784
 
@@ -108,7 +132,7 @@ def test_a_pdf_is_read_for_its_pages_and_its_text_and_not_for_its_size():
 
 @pytest.mark.parametrize("make", [lambda: b"%PDF-1.7 damaged", lambda: pdf("a" * 60 * 2**20)])
 def test_a_pdf_that_is_damaged_or_unpacks_past_the_limits_may_fill_the_context_window(make):
-    assert prompt(pdf_part(make())).read_bound(Reader("claude", 10**9)) == 10**9
+    assert prompt(pdf_part(make())).read_bound(Reader(CLAUDE.traits, 10**9)) == 10**9
 
 
 def test_a_likely_count_is_about_four_characters_a_token():

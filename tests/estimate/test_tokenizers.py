@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tiktoken_ext import openai_public
 
+from shared.catalog.profiles import traits_of
 from shared.estimate.text import most_tokens
-from shared.estimate.tokenizers import VOCABULARIES, encoding_of, tokenizer
+from shared.estimate.tokenizers import VOCABULARIES, tokenizer
 from tests.estimate.judges import ENCODINGS, judge
 
 
@@ -44,4 +45,4 @@ def test_the_quick_bound_covers_text_that_grows_when_it_is_normalised(text, form
     ],
 )
 def test_a_tokenizer_is_used_only_for_the_models_known_to_have_it(encoding, ids):
-    assert [encoding_of(model_id) for model_id in ids] == [encoding] * len(ids)
+    assert [traits_of(model_id).encoding for model_id in ids] == [encoding] * len(ids)

@@ -58,7 +58,7 @@ def comparisons():
             except GatewayError:
                 yield "refused", recording["name"], 0, 0, 0
                 continue
-            counted = estimate.with_input(prompt.read_bound(reader_of(request, request.calls[0])))
+            counted = estimate.with_input(prompt.read_bound(reader_of(request.calls[0])))
             linked = any(attachment.linked for attachment in prompt.attachments)
             kind = "server tools" if estimate.server_tools else "linked" if linked else "self-contained"
             yield (
