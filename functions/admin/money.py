@@ -12,7 +12,8 @@ from shared.billing.ledger import Credit, CreditKind
 from shared.billing.money import usd_text
 from shared.billing.periods import iso
 from shared.operations.actor import Actor
-from shared.operations.credits import Kind, PostedCredit, accounts_credited_under, post_credit
+from shared.operations.credits import Kind, PostedCredit, post_credit
+from shared.operations.references import accounts_credited_under
 from shared.operations.statements import read_statement
 from shared.operations.typed import parse_period
 from shared.store.accounts import Accounts

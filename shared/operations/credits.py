@@ -93,11 +93,6 @@ def balances(account: Account, nanos: int) -> tuple[dict[str, str], dict[str, st
     return {"balance_usd": usd_text(balance)}, {"balance_usd": usd_text(balance + nanos)}
 
 
-def accounts_credited_under(actor: Actor, reference: str) -> list[str]:
-    """The ids of the accounts that an operator has credited with this reference."""
-    return CreditReferences(actor.table).accounts(parse_reference(reference))
-
-
 def current_rate(actor: Actor, currency: str) -> Decimal:
     """Units of the currency per USD, in the catalog as it is now."""
     if currency == "USD":

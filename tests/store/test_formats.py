@@ -11,8 +11,11 @@ from shared.billing.pricing import Estimate
 from shared.deployment import Deployment
 from shared.errors import GatewayError
 from shared.gateway.billing import Billing
+from shared.operations.actor import Actor
 from shared.operations.audit import audit
+from shared.operations.references import accounts_credited_under
 from shared.operations.sign_in import read_session
+from shared.operations.statements import read_statement
 from shared.store.accounts import Accounts
 from shared.store.catalogs import Catalogs
 from shared.store.directory import Directory
@@ -76,6 +79,26 @@ def test_stored_totals_read_the_same_and_count_nothing_again(table, stored):
     assert {total.model: total.charge_nanos for total in days} == {"other": CHARGE, "planned": SERVED}
     assert Totals(table).add(Ledger(table).entries(stored.account_id)) == []
     assert not SentAlerts(table).claim(stored.account_id, "low balance", None)
+
+
+@pytest.fixture
+def actor(table, stored):
+    return Actor(Deployment(table, Catalogs(table, lambda: stored.now), {}.get, lambda: stored.now))
+
+
+def test_a_stored_credit_is_found_by_its_reference(actor, stored):
+    found = [accounts_credited_under(actor, reference) for reference in ("invoice 1", "invoice 1", "unused")]
+    assert found == [[stored.account_id], [stored.account_id], []]
+
+
+def test_a_stored_month_has_a_statement_that_closes_at_the_balance(table, actor, stored):
+    statement = read_statement(actor, stored.account_id, "2030-03")
+    assert (statement.opening_nanos, statement.model_nanos, statement.latest_nanos) == (
+        0,
+        {"other": CHARGE},
+        0,
+    )
+    assert statement.closing_nanos == Accounts(table).read(stored.account_id).balance_nanos
 
 
 def test_a_session_from_before_members_signs_in_the_primary_owner_with_all_the_keys(table, store):
