@@ -9,7 +9,7 @@ from shared.deployment import Deployment
 from shared.operations.alerts import alert_after, alert_ending_plans
 from shared.operations.batches import for_each_account
 from shared.operations.day_summaries import note_late_additions
-from shared.operations.receipts import mail_receipts
+from shared.operations.receipts import mail_receipts, resend_receipts
 from shared.store.changes import LedgerChanges, streamed_items
 from shared.store.route_stats import RouteStats
 from shared.store.table import Item
@@ -21,8 +21,15 @@ _deployment = cache(Deployment.from_environment)
 def handler(event: dict[str, Any], _context: object) -> None:
     """Takes a batch from the table's stream, or the daily schedule's event."""
     if "Records" not in event:
-        return alert_ending_plans(_deployment())
+        return send_scheduled_mail(_deployment())
     return follow_ledger(_deployment(), streamed_items(event["Records"]))
+
+
+def send_scheduled_mail(deployment: Deployment) -> None:
+    try:
+        alert_ending_plans(deployment)
+    finally:
+        resend_receipts(deployment)
 
 
 def follow_ledger(deployment: Deployment, items: Iterable[Item]) -> None:

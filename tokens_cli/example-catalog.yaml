@@ -323,7 +323,7 @@ plans:
   pro:
     name: Pro
     period: monthly
-    price: 20                           # USD per period, for reports: you collect it
+    price: 20                           # USD per period. With `sell_plans: true`, customers buy it from their wallet
     rpm: 120
     concurrency: 20
     models: [anthropic/claude-sonnet-5-6, anthropic/claude-haiku-5-5, openai/gpt-6.2-sol, openai/gpt-6-luna]

@@ -38,7 +38,9 @@ class GrantView(BaseModel):
     reference: str
     plan: str
     periods: int
-    price_usd: str | None
+    price_usd: str | None = Field(
+        description="For a purchase, less what was left of the plan that it replaced."
+    )
     from_wallet: bool
     ends_at: str
     at: str

@@ -113,7 +113,7 @@ class Plan(Section):
     name: str
     tier: str | None = None  # left out, the plan's id
     period: Period = "monthly"
-    price: Usd | None = None  # USD per period. With one above zero, customers can buy the plan
+    price: Usd | None = None  # USD per period. A plan is for sale only with one above zero
     rpm: Count = 60
     concurrency: Concurrency = 10
     models: tuple[Name, ...]
@@ -156,6 +156,9 @@ class Catalog(Section):
     links: Links = Field(default_factory=Links)
     sign_up: bool = False  # whether anyone with an email address can open an account
     payments: Payments = Field(default_factory=Payments)
+    sell_plans: bool | None = (
+        None  # whether wallets can buy plans; left out, only with `sign_up` or `payments`
+    )
     browser_origins: tuple[Origin, ...] = ()  # the web pages that may call the API; "*" for any
     defaults: Defaults = Field(default_factory=Defaults)
     price_groups: dict[Name, PriceGroup] = {}
@@ -167,6 +170,13 @@ class Catalog(Section):
     def rates(self) -> dict[str, Decimal]:
         """Units per USD of every currency that is taken."""
         return {"USD": Decimal(1), **self.currencies}
+
+    @property
+    def plans_for_sale(self) -> dict[str, Plan]:
+        """The plans that a wallet can buy."""
+        self_service = self.sign_up or bool(self.payments.secrets)
+        sells = self_service if self.sell_plans is None else self.sell_plans
+        return {plan_id: plan for plan_id, plan in self.plans.items() if sells and plan.price}
 
     def speaks(self, route: Route) -> tuple[Format, ...]:
         return route.speaks or self.providers[route.provider].speaks

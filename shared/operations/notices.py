@@ -23,11 +23,11 @@ class Notice:
     page: str = "billing"  # under /dashboard
 
 
-def send_once(deployment: Deployment, account: Account, notice: Notice) -> None:
-    """A mail that fails is logged, and is sent when its cause is next seen."""
+def send_once(deployment: Deployment, account: Account, notice: Notice) -> bool:
+    """Returns False if a mail failed. Calling it again then sends only that one."""
     if deployment.mailer is None:
-        return
-    sent = SentAlerts(deployment.table)
+        return True
+    sent, all_sent = SentAlerts(deployment.table), True
     expires_at = None if notice.period_ends is None else notice.period_ends * 60 + _CLAIM_GRACE_S
     for email in owner_emails(deployment.table, account):
         name = notice.name if email == account.terms.email else f"{notice.name}:{digest_of(email)[:12]}"
@@ -38,8 +38,10 @@ def send_once(deployment: Deployment, account: Account, notice: Notice) -> None:
         except MailNotSent as error:
             sent.release(account.id, name)
             _log.error("A mail for %s was not sent: %s", account.id, error)
+            all_sent = False
         else:
             sent.confirm(account.id, name, expires_at)
+    return all_sent
 
 
 def _body(deployment: Deployment, account: Account, notice: Notice) -> str:

@@ -15,7 +15,8 @@ from shared.catalog.schema import Catalog, Plan
 from shared.operations.actor import Actor
 from shared.operations.credits import balances, release_expired_holds, require_free_funds
 from shared.operations.errors import Conflict, Invalid
-from shared.operations.plans import GrantedPlan, grant_once, plan_settings
+from shared.operations.plan_changes import unused_plan_nanos
+from shared.operations.plans import GrantedPlan, first_added_minute, grant_once, plan_settings
 from shared.operations.typed import parse_reference
 from shared.operations.wording import time_text
 from shared.store.accounts import AccountChange
@@ -33,32 +34,42 @@ class PlanOffer:
     price_nanos: int
     subscription: Subscription  # after the purchase
     current: ActivePlan | None
+    deducted_nanos: int = 0  # for what is left of the plan that it replaces
+
+    @property
+    def due_nanos(self) -> int:
+        """What the wallet pays. It is negative where more comes back than the new plan costs."""
+        return self.price_nanos - self.deducted_nanos
 
     @property
     def replaced(self) -> ActivePlan | None:
-        """The other plan whose remaining time would be lost."""
+        """The other plan, which would end at once."""
         return self.current if self.current and self.current.subscription.plan != self.plan_id else None
 
     @property
     def fingerprint(self) -> str:
-        """Changes when the price does, or the plan that the purchase would extend or replace."""
+        """Changes when the amount due does, or the plan that the purchase would extend or replace."""
         now = self.current.subscription if self.current else None
-        return f"{self.price_nanos} {now.plan} {now.ends}" if now else str(self.price_nanos)
+        return f"{self.due_nanos} {now.plan} {now.ends}" if now else str(self.due_nanos)
 
 
 def plans_for_sale(catalog: Catalog, account: Account) -> dict[str, Plan]:
-    """At the prices of the account's group. A plan with no price, or a price of zero, is not sold."""
-    offered = catalog_for(catalog, account.terms.price_group).plans
-    return {plan_id: plan for plan_id, plan in offered.items() if plan.price}
+    """At the prices of the account's group."""
+    return catalog_for(catalog, account.terms.price_group).plans_for_sale
 
 
-def offer_plan(catalog: Catalog, account: Account, plan_id: str, now: float) -> PlanOffer:
+def current_offer(actor: Actor, account: Account, plan_id: str) -> PlanOffer:
+    catalog = actor.deployment.catalogs.read()
     plan = plans_for_sale(catalog, account).get(plan_id)
     if plan is None or plan.price is None:
         raise Invalid(f"The plan '{plan_id[:100]}' is not for sale.", "plan")
-    standing = Standing(account, catalog, now)
+    standing = Standing(account, catalog, actor.now())
     subscription = subscribe(account.terms.subscription, plan_id, plan.period, 1, standing.minute)
-    return PlanOffer(plan_id, plan, to_nanos(plan.price), subscription, standing.active)
+    offer = PlanOffer(plan_id, plan, to_nanos(plan.price), subscription, standing.active)
+    if offer.replaced is None:
+        return offer
+    unused_nanos = unused_plan_nanos(actor.table, standing, offer.replaced, offer.price_nanos)
+    return dataclasses.replace(offer, deducted_nanos=unused_nanos)
 
 
 def buy_plan(
@@ -97,22 +108,38 @@ def purchase_change(
     """The payment and the plan are one transaction, which fails if requests hold the funds meanwhile."""
     if account.terms.suspended:
         raise Conflict("This account is suspended, so it cannot buy a plan.")
-    price_nanos, now = offer.price_nanos, actor.now()
-    require_free_funds(account, price_nanos, f"and the plan costs {dollars(price_nanos)}", "plan")
+    due_nanos, now = offer.due_nanos, actor.now()
+    if due_nanos > 0:
+        require_free_funds(account, due_nanos, f"and the plan costs {dollars(due_nanos)}", "plan")
     granted = offer.subscription if renews is None else replace(offer.subscription, renews=renews)
     terms = replace(account.terms, subscription=granted)
     grant = PlanGrant(
-        account.id, reference, offer.plan_id, 1, granted.ends, now, account.revision + 1, price_nanos, True
+        account.id,
+        reference,
+        offer.plan_id,
+        periods=1,
+        starts=first_added_minute(account.terms.subscription, granted),
+        ends=granted.ends,
+        at=now,
+        revision=account.revision + 1,
+        price_nanos=due_nanos,
+        deducted_nanos=offer.deducted_nanos,
+        from_wallet=True,
     )
-    note = f"{offer.plan.name} plan, until {time_text(granted.ends * 60)}"
-    credit = Credit("plan", reference, -price_nanos, -to_usd(price_nanos), "USD", Decimal(1), now, note)
+    credit = Credit(
+        "plan", reference, -due_nanos, to_usd(-due_nanos), "USD", Decimal(1), now, _receipt_note(offer)
+    )
     listed = Directory(actor.table).writes(account.id, account.terms, terms)
-    old, new = balances(account, -price_nanos)
+    old, new = balances(account, -due_nanos)
     settings = plan_settings(account.terms) | old, plan_settings(terms) | new
     record = actor.record_change("plan.buy", account.id, *settings, plan=offer.plan_id, reference=reference)
     writes = [*PlanGrants(actor.table).writes(grant), *listed, *record]
     return dataclasses.replace(Ledger(actor.table).posting(account, credit, writes), terms=terms)
 
 
-def current_offer(actor: Actor, account: Account, plan_id: str) -> PlanOffer:
-    return offer_plan(actor.deployment.catalogs.read(), account, plan_id, actor.now())
+def _receipt_note(offer: PlanOffer) -> str:
+    note = f"{offer.plan.name} plan, until {time_text(offer.subscription.ends * 60)}"
+    if offer.replaced and offer.deducted_nanos:
+        unused = f"{dollars(offer.deducted_nanos)} left of the {offer.replaced.plan.name} plan"
+        return f"{note}: {dollars(offer.price_nanos)}, less {unused}"
+    return note

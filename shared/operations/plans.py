@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from shared.billing.account import Account, AccountTerms, subscribe
+from shared.billing.account import Account, AccountTerms, Subscription, subscribe
 from shared.billing.money import to_nanos
 from shared.billing.periods import iso
 from shared.catalog.price_groups import catalog_for
@@ -124,5 +124,15 @@ def extended(
     if granted.ends - minute > _MAX_YEARS_AHEAD * 366 * 24 * 60:
         raise Invalid(f"A plan can run at most {_MAX_YEARS_AHEAD} years ahead.", "periods")
     price_nanos = None if plan.price is None else to_nanos(plan.price) * periods
-    grant = PlanGrant(account.id, reference, plan_id, periods, granted.ends, now, revision, price_nanos)
+    starts = first_added_minute(account.terms.subscription, granted)
+    grant = PlanGrant(
+        account.id, reference, plan_id, periods, granted.ends, now, revision, price_nanos, starts=starts
+    )
     return replace(account.terms, subscription=granted), PlanGrants(actor.table).writes(grant)
+
+
+def first_added_minute(before: Subscription | None, after: Subscription) -> int:
+    """When the periods that a grant adds begin."""
+    return (
+        before.ends if before and (before.plan, before.starts) == (after.plan, after.starts) else after.starts
+    )

@@ -13,6 +13,7 @@ from shared.operations.notices import Notice, send_once
 from shared.operations.wording import money, time_text
 from shared.store.accounts import Accounts
 from shared.store.ledger import Ledger
+from shared.store.unsent_receipts import UnsentReceipt, UnsentReceipts
 
 KIND_LABELS: dict[CreditKind, str] = {
     "credit": "Payment",
@@ -24,7 +25,7 @@ KIND_LABELS: dict[CreditKind, str] = {
     "reinstatement": "Returned to wallet",
     "adjustment": "Adjustment",
 }
-_RESENT_WITHIN_MINUTES = 24 * 60  # the table's stream keeps a change for a day
+_RESENT_WITHIN_MINUTES = 7 * 24 * 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,17 +74,33 @@ def read_receipt(actor: Actor, account_id: str, revision: int) -> Receipt:
 
 def mail_receipts(deployment: Deployment, account_id: str, credits: Sequence[Credit]) -> None:
     """An adjustment is the operator's correction, and gets no mail."""
-    receipts = [Receipt(account_id, credit) for credit in credits if credit.kind != "adjustment"]
-    if deployment.mailer is None or not receipts:
-        return
-    account, site = Accounts(deployment.table).read(account_id), deployment.catalogs.current().site
-    for receipt in receipts:
-        revision = receipt.credit.revision
-        notice = Notice(
-            f"receipt:{revision}",
-            minute_of(receipt.credit.at) + _RESENT_WITHIN_MINUTES,
-            f"Your {site.name} receipt: {receipt.label.lower()}, {receipt.amount}",
-            "\n".join(f"{label}: {value}" for label, value in receipt.facts.items()),
-            page=f"billing/receipts/{revision}",
-        )
-        send_once(deployment, account, notice)
+    for credit in credits:
+        if credit.kind != "adjustment" and not _mail(deployment, Receipt(account_id, credit)):
+            UnsentReceipts(deployment.table).add(UnsentReceipt(account_id, credit))
+
+
+def resend_receipts(deployment: Deployment) -> None:
+    """Tries again the receipts whose mail was refused. After a week, it gives one up."""
+    unsent, minute = UnsentReceipts(deployment.table), minute_of(deployment.clock())
+    for waiting in unsent.all():
+        receipt = Receipt(waiting.account_id, waiting.credit)
+        if minute >= _mailed_until(receipt) or _mail(deployment, receipt):
+            unsent.remove(waiting)
+
+
+def _mail(deployment: Deployment, receipt: Receipt) -> bool:
+    if deployment.mailer is None:
+        return True
+    revision, site = receipt.credit.revision, deployment.catalogs.current().site
+    notice = Notice(
+        f"receipt:{revision}",
+        _mailed_until(receipt),
+        f"Your {site.name} receipt: {receipt.label.lower()}, {receipt.amount}",
+        "\n".join(f"{label}: {value}" for label, value in receipt.facts.items()),
+        page=f"billing/receipts/{revision}",
+    )
+    return send_once(deployment, Accounts(deployment.table).read(receipt.account_id), notice)
+
+
+def _mailed_until(receipt: Receipt) -> int:
+    return minute_of(receipt.credit.at) + _RESENT_WITHIN_MINUTES

@@ -17,8 +17,10 @@ class PlanGrant(Struct, frozen=True, omit_defaults=True):
     ends: int  # a minute
     at: float
     revision: int  # the account's revision that applied it
-    price_nanos: int | None = None  # for all its periods; None where the plan has no price
+    price_nanos: int | None = None  # for all its periods, less `deducted_nanos`; None where it has no price
     from_wallet: bool = False  # if so, a credit with the same reference paid for it
+    deducted_nanos: int = 0  # what was left of the plan that it replaced
+    starts: int = 0  # the minute at which its first period begins; 0 in format 1
 
 
 class PlanGrants:

@@ -46,6 +46,6 @@ def test_vouchers_are_printed_one_a_line_and_can_be_revoked(tokens):
 def test_renewal_is_turned_on_only_for_a_plan_that_is_for_sale(tokens, stack):
     customer = stack.customer(plan="pro")
     assert "not for sale" in tokens(f"plans renewal {customer.account_id} on", code=1).output
-    stack.change_catalog(plans={"pro": {"price": "20"}})
+    stack.change_catalog(sell_plans=True, plans={"pro": {"price": "20"}})
     tokens(f"plans renewal {customer.account_id} on")
     assert customer.account().terms.subscription.renews

@@ -70,7 +70,9 @@ def test_a_voucher_that_is_entered_again_says_that_it_was_already_applied(stack,
 
 
 def test_a_change_of_plan_says_what_is_lost_and_a_second_click_buys_nothing(stack):
-    stack.change_catalog(plans={"team": {"name": "Team", "price": "50", "models": ["test/chat"]}})
+    stack.change_catalog(
+        sell_plans=True, plans={"team": {"name": "Team", "price": "50", "models": ["test/chat"]}}
+    )
     customer = stack.customer("120", plan="pro")
     visitor = signed_in(customer)
     stack.clock.advance(days=1)
@@ -86,7 +88,7 @@ def test_a_change_of_plan_says_what_is_lost_and_a_second_click_buys_nothing(stac
 
 def test_a_plan_whose_price_rose_after_it_was_shown_is_not_bought(stack, customer, visitor):
     customer.credit("100")
-    stack.change_catalog(plans={"pro": {"price": "20"}})
+    stack.change_catalog(sell_plans=True, plans={"pro": {"price": "20"}})
     page = visitor.get(f"{BILLING}/plans/buy", plan="pro")
     stack.change_catalog(plans={"pro": {"price": "25"}})
     assert "Pay $25.00 from the wallet" in words(
@@ -96,7 +98,7 @@ def test_a_plan_whose_price_rose_after_it_was_shown_is_not_bought(stack, custome
 
 
 def test_renewal_is_switched_on_the_billing_page(stack):
-    stack.change_catalog(plans={"pro": {"price": "20"}})
+    stack.change_catalog(sell_plans=True, plans={"pro": {"price": "20"}})
     visitor = signed_in(stack.customer(plan="pro"))
     for position, shown in (("on", "On: the wallet pays $20.00"), ("off", "Off: when the plan ends")):
         visitor.submit(f"{BILLING}/renewal", renewal=position)

@@ -14,7 +14,10 @@ from tests.support.payments import credits_of
 @pytest.fixture(autouse=True)
 def plans(stack):
     team = {"name": "Team", "price": "50", "models": ["test/chat"]}
-    stack.change_catalog(plans={"pro": {"price": "20"}, "team": team, "free": team | {"price": "0"}})
+    stack.change_catalog(
+        sell_plans=True,
+        plans={"pro": {"price": "20"}, "team": team, "free": team | {"name": "Free", "price": "0"}},
+    )
 
 
 def plan_end(customer):
@@ -61,6 +64,23 @@ def test_only_a_priced_plan_that_is_offered_to_the_account_is_sold_at_its_price(
     assert (
         post("plan/purchases", account_id=partner.account_id, plan="team", reference="a")["price_usd"] == "25"
     )
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_sold"),
+    [
+        ({}, False),
+        ({"sign_up": True}, True),
+        ({"payments": {"sslcommerz": {"store_id": "a", "secret": "A"}}}, True),
+        ({"sign_up": True, "sell_plans": False}, False),
+    ],
+)
+def test_a_price_alone_does_not_put_a_plan_on_sale(stack, post, customer, settings, is_sold):
+    stack.change_catalog(**{"sell_plans": None} | settings)
+    customer.credit("20")
+    post("plan/purchases", 200 if is_sold else 400, plan="pro", reference="a")
+    front_page = stack.http.get("/").text
+    assert ("Choose Pro" in front_page, "Choose Free" in front_page) == (is_sold, False)
 
 
 def test_a_purchase_does_not_repeat_an_operators_grant(post, customer):

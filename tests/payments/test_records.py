@@ -1,9 +1,14 @@
 """Receipts, their mail, and statements."""
 
+from dataclasses import replace
 from decimal import Decimal
 
-from functions.totals import follow_ledger
+import pytest
+
+from functions.totals import follow_ledger, send_scheduled_mail
+from shared.mail import MailNotSent
 from shared.operations.audit import audit
+from shared.store.unsent_receipts import UnsentReceipts
 from tests.dashboard.support import signed_in
 
 
@@ -19,8 +24,23 @@ def test_a_payment_gets_one_mail_that_leads_to_its_receipt(stack, store, provide
         assert fact in mail.body.replace(":", "")
 
 
+@pytest.mark.parametrize(("refused_days", "mails"), [(2, 1), (7, 0)])
+def test_a_receipt_that_is_refused_is_tried_daily_for_a_week(stack, store, post, refused_days, mails):
+    def refuse(mail):
+        raise MailNotSent("Throttling")
+
+    refusing = replace(stack.deployment, mailer=refuse)
+    post("credits", amount="15", currency="USD", reference="transfer")
+    follow_ledger(refusing, store.items())
+    for day in range(1, 10):
+        stack.clock.advance(days=1)
+        send_scheduled_mail(refusing if day < refused_days else stack.deployment)
+    assert len(stack.mail) == mails
+    assert not list(UnsentReceipts(stack.table).all())
+
+
 def test_a_plan_purchase_and_an_operators_credit_are_mailed_and_an_adjustment_is_not(stack, post):
-    stack.change_catalog(plans={"pro": {"price": "20"}})
+    stack.change_catalog(sell_plans=True, plans={"pro": {"price": "20"}})
     post("credits", amount="15", currency="USD", reference="transfer")
     post("adjustments", amount="5", currency="USD", reference="goodwill")
     post("plan/purchases", plan="pro", reference="a")
@@ -37,7 +57,7 @@ def test_each_statement_adds_up_and_opens_where_the_last_one_closed(stack, post,
         found = stack.admin.get(f"/admin/accounts/{customer.account_id}/statements/{month}").json()
         return [found[f"{name}_usd"] for name in ("opening", "payments", "plans", "requests", "closing")]
 
-    stack.change_catalog(currencies={"BDT": "123"}, plans={"pro": {"price": "20"}})
+    stack.change_catalog(currencies={"BDT": "123"}, sell_plans=True, plans={"pro": {"price": "20"}})
     post("credits", amount="5000", currency="BDT", reference="in")
     stack.clock.set("2030-03-31T23:59:59Z")
     customer.chat()

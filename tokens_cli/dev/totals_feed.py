@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 
-from functions.totals import follow_ledger
+from functions.totals import follow_ledger, send_scheduled_mail
 from shared.deployment import Deployment
 from shared.mail import Mail
-from shared.operations.alerts import alert_ending_plans
 from shared.operations.batches import AccountsFailed, for_each_account
 from shared.operations.day_summaries import note_late_additions
 from shared.store.changes import LedgerChanges, watch_ledgers
@@ -68,7 +67,7 @@ class TotalsFeed:
                 self._written.extend(item for each in failure.account_ids for item in by_account[each])
                 raise
             if (now := self._deployment.clock()) >= self._plans_checked_at + _PLAN_CHECK_S:
-                alert_ending_plans(self._deployment)
+                send_scheduled_mail(self._deployment)
                 self._plans_checked_at = now
 
     def _run(self, deployment: Deployment, stopping: threading.Event) -> None:

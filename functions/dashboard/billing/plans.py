@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 from functions.dashboard.visit import Owner, SignedForm, Visit
 from shared.billing.standing import WINDOW_LABELS
 from shared.operations.errors import OperationError
-from shared.operations.plan_purchases import buy_plan, offer_plan, plans_for_sale, purchase_reference
+from shared.operations.plan_purchases import buy_plan, current_offer, plans_for_sale, purchase_reference
 from shared.operations.renewals import RENEW_AHEAD_MINUTES
 
 router = APIRouter(prefix="/billing/plans")
@@ -47,8 +47,7 @@ def _purchase_page(visit: Visit, plan_id: str, error: OperationError | None = No
     return visit.page(
         "billing/purchase.html",
         error.status if error else 200,
-        # The purchase reads the catalog afresh, so a cached one could show an offer that it would refuse.
-        offer=offer_plan(visit.deployment.catalogs.read(), visit.account, plan_id, visit.now),
+        offer=current_offer(visit.actor, visit.account, plan_id),
         form_id=secrets.token_hex(8),
         renew_ahead_hours=RENEW_AHEAD_MINUTES // 60,
         error=error,
