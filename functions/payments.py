@@ -4,7 +4,6 @@ This is the only function that can read the payment providers' secrets.
 """
 
 import logging
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -22,16 +21,10 @@ from shared.operations import checkouts
 from shared.operations.actor import Actor
 from shared.operations.errors import OperationError
 from shared.operations.orders import read_order
-from shared.operations.renewals import renew_ending_plans
+from shared.operations.payment_jobs import JOBS
 from shared.payments.provider import BadNotification, PaymentProviderFailed
 from shared.runtime.buffered import lambda_handler
 from shared.store.table import StoreUnavailable
-
-JOBS: dict[str, Callable[[Deployment], None]] = {
-    "check_orders": checkouts.check_unfinished_orders,
-    "find_reversals": checkouts.find_missed_reversals,
-    "renew_plans": renew_ending_plans,
-}
 
 router = APIRouter(prefix="/payments")
 _log = logging.getLogger(__name__)

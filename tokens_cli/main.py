@@ -1,5 +1,6 @@
 """The `tokens` command. Every subcommand imports its heavy parts when it runs, so that `--help` is quick."""
 
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -119,4 +120,6 @@ app = create_cli()
 
 
 def main() -> None:
+    # httpx and uvicorn load these extras if they can, which costs time and memory. `None` blocks an import.
+    sys.modules.update(dict.fromkeys(("httpx._main", "watchfiles")))  # type: ignore[arg-type]
     app(prog_name="tokens")

@@ -14,7 +14,7 @@ from shared.gateway.incoming import Incoming
 from shared.gateway.shared_limit import SharedLimit
 from shared.wire.format import ApiFormat
 from shared.wire.json import Json
-from shared.wire.request import MAX_BODY_BYTES, MAX_VALUES, parse
+from shared.wire.request import MAX_BODY_BYTES, MAX_VALUES, most_values, parse
 
 _DEFAULT_MB = 256
 _SMALL_BYTES = 2**16  # a body up to this size never waits
@@ -93,5 +93,4 @@ def _arriving_bytes(incoming: Incoming) -> int:
 def _parsed_bytes(raw: bytes) -> int:
     if len(raw) <= _SMALL_BYTES:
         return 0
-    most_values = min(sum(map(raw.count, b",[{")), MAX_VALUES)
-    return _COPIES * len(raw) + _BYTES_PER_VALUE * most_values
+    return _COPIES * len(raw) + _BYTES_PER_VALUE * min(most_values(raw), MAX_VALUES)

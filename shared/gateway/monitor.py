@@ -1,7 +1,9 @@
 """Logs one line for each request, with its metrics. It never logs a prompt, an answer or a secret."""
 
 import os
+import time
 import traceback
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -79,8 +81,15 @@ class Monitor:
         return GatewayError("internal_error", "The gateway failed. Give its operator this request's id.")
 
     def _metrics(self, **counts: int) -> dict[str, Any]:
-        metrics = EphemeralMetrics(service=self._service, namespace=NAMESPACE)
-        for name, count in counts.items():
-            if count:
-                metrics.add_metric(name, MetricUnit.Count, int(count))
-        return dict(metrics.serialize_metric_set())
+        fields = _metric_fields(self._service, **counts)
+        return fields | {"_aws": fields["_aws"] | {"Timestamp": int(time.time() * 1000)}}
+
+
+@lru_cache
+def _metric_fields(service: str, **counts: int) -> dict[str, Any]:
+    """In CloudWatch's embedded format. Nearly every request has the same counts, so they are cached."""
+    metrics = EphemeralMetrics(service=service, namespace=NAMESPACE)
+    for name, count in counts.items():
+        if count:
+            metrics.add_metric(name, MetricUnit.Count, int(count))
+    return dict(metrics.serialize_metric_set())

@@ -10,7 +10,6 @@ from typing import Any, Literal, TypeVar
 from urllib.parse import parse_qsl
 
 import msgspec
-import urllib3
 from msgspec import Struct
 
 from shared.billing.orders import Checkout, Order, Payment
@@ -131,6 +130,8 @@ class SslCommerz(PaymentProvider[SslCommerzSettings]):
         return Payment(str(paid.bank_tran_id or val_id), order.id, amount, currency, risky)
 
     def _call(self, method: str, path: str, fields: dict[str, str], answer: type[T]) -> T:
+        import urllib3
+
         store = {"store_id": self.settings.store_id, "store_passwd": self.secret(self.settings.secret)}
         form: dict[str, Any] = {"encode_multipart": False} if method == "POST" else {}
         try:

@@ -12,6 +12,8 @@ MAX_CHOICES = 4
 
 NO_MODEL = "The request must specify a 'model' field"
 
+_ALL_BUT_MARKS = bytes(range(256)).translate(None, b"{[,:")
+
 # Where the formats keep the parts of a prompt. Schemas and tool arguments are the caller's own data.
 _ROOTS = ("messages", "input", "system", "instructions", "tools", "container")
 _BRANCHES = frozenset(
@@ -71,17 +73,18 @@ def _objects(value: object) -> list[Json]:
 
 
 def _has_too_many_values(body: bytes) -> bool:
-    """Counts values without parsing: each follows one of `{[,:`, unless that is inside a string."""
-    if len(body) <= MAX_VALUES or _marks(body) <= MAX_VALUES:
+    """Counts without parsing. Strings are left out of the count only if that could change the answer."""
+    if len(body) <= MAX_VALUES or most_values(body) <= MAX_VALUES:
         return False
     unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
     if unescaped.count(b'"') > 2 * MAX_VALUES:
         return True
-    return _marks(re.sub(rb'"[^"]*"', b"", unescaped)) > MAX_VALUES
+    return most_values(re.sub(rb'"[^"]*"', b"", unescaped)) > MAX_VALUES
 
 
-def _marks(text: bytes) -> int:
-    return len(text) - len(text.translate(None, b"{[,:"))
+def most_values(text: bytes) -> int:
+    """Each JSON value and field name follows one of `{[,:`. Those inside strings are counted too."""
+    return len(text.translate(None, _ALL_BUT_MARKS))
 
 
 def _cause(error: ValueError, body: bytes) -> str:

@@ -5,8 +5,8 @@ from pathlib import PurePosixPath
 
 import pytest
 
-from functions.payments import JOBS
 from shared.errors import STATUS
+from shared.operations.payment_jobs import JOBS
 from tests.aws.deployed import EVERY_OPTION, INFERENCE, ROOT, Deployed, app_routes
 from tokens_cli.dev.store import TABLE_NAME
 from tokens_cli.dev.template import routes, table_definition

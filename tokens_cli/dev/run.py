@@ -20,9 +20,6 @@ from shared.store.keys import new_secret
 from shared.store.table import StoreUnavailable, Table
 from tokens_cli.dev.api import LocalApi
 from tokens_cli.dev.banner import banner, warnings
-from tokens_cli.dev.demo.app import demo_provider
-from tokens_cli.dev.demo.catalog import demo_catalog
-from tokens_cli.dev.demo.payments import DemoCheckout
 from tokens_cli.dev.folder import DEFAULT_FOLDER, FolderInUse, announced, claimed
 from tokens_cli.dev.schedule import scheduled_jobs
 from tokens_cli.dev.seed import seed
@@ -71,11 +68,8 @@ def _start(options: Options, environment: Mapping[str, str], running: ExitStack)
     url, feed = server.url + options.stage, TotalsFeed()
     deployment = _deployment(Table(table.name, feed.watching(table.send)), url, environment)
     if catalog is None:
-        demo = Server().start(demo_provider)
-        running.callback(demo.stop)
-        checkout = _start_demo_checkout(url, running)
-        catalog = demo_catalog(demo.url, deployment.catalogs.read(), checkout.catalog_section)
-        environment = {**environment, **checkout.secrets}
+        catalog, secrets = _start_demo(deployment, url, running)
+        environment = {**environment, **secrets}
         deployment = replace(deployment, secrets=environment.get)
     chosen_key = environment.get("TOKENS_ADMIN_KEY", "").strip()
     admin_key = chosen_key or new_secret(ADMIN_SECRET_PREFIX)
@@ -83,7 +77,8 @@ def _start(options: Options, environment: Mapping[str, str], running: ExitStack)
 
     running.enter_context(feed.running(deployment))
     running.enter_context(scheduled_jobs(deployment))
-    server.start(LocalApi(deployment, options.stage))
+    # A function's modules live as long as the process, so garbage collection can skip them.
+    server.start(LocalApi(deployment, options.stage, on_load=gc.freeze))
     running.callback(server.stop, STOP_GRACE_S)  # first to stop, so that running requests are settled
     if folder:
         running.enter_context(announced(folder, url, admin_key))
@@ -93,12 +88,19 @@ def _start(options: Options, environment: Mapping[str, str], running: ExitStack)
     print(banner(url, starter, shown_key, catalog, options.aws_endpoint or str(folder)), flush=True)
 
 
-def _start_demo_checkout(gateway_url: str, running: ExitStack) -> DemoCheckout:
+def _start_demo(deployment: Deployment, url: str, running: ExitStack) -> tuple[Catalog, dict[str, str]]:
+    """Starts the demo provider and checkout. Returns the catalog that uses them, and its secrets."""
+    from tokens_cli.dev.demo.app import demo_provider
+    from tokens_cli.dev.demo.catalog import demo_catalog
+    from tokens_cli.dev.demo.payments import DemoCheckout
+
+    provider = Server().start(demo_provider)
+    running.callback(provider.stop)
     server = Server()
     running.callback(server.stop)
-    checkout = DemoCheckout(server.url, gateway_url)
+    checkout = DemoCheckout(server.url, url)
     server.start(checkout.app)
-    return checkout
+    return demo_catalog(provider.url, deployment.catalogs.read(), checkout.catalog_section), checkout.secrets
 
 
 def _deployment(table: Table, url: str, environment: Mapping[str, str]) -> Deployment:

@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from functions.payments import JOBS
 from shared.deployment import Deployment
 from shared.operations.batches import AccountsFailed
+from shared.operations.payment_jobs import JOBS
 from shared.store.table import StoreUnavailable
 
 _PERIODS_S = {"check_orders": 10, "renew_plans": 300, "find_reversals": 3600}
