@@ -1,7 +1,8 @@
 """The FastAPI app around a function's endpoints."""
 
 from fastapi import FastAPI
-from starlette.routing import Route
+from starlette.routing import Match, Route
+from starlette.types import Scope
 
 from shared.apps import new_app
 from shared.errors import GatewayError
@@ -11,19 +12,24 @@ from shared.gateway.gateway import Endpoint, Gateway
 
 def api_app(gateway: Gateway, routes: dict[tuple[str, str], Endpoint]) -> FastAPI:
     """`routes` is keyed by method and path. Any other method or path gets our 404."""
-    unsupported = Endpoint(gateway, "unsupported", _refuse)
-    served = [_route(method, path, endpoint) for (method, path), endpoint in routes.items()]
-    app = new_app(routes=[*served, Route("/{path:path}", unsupported)], openapi_url=None)
-    app.router.default = unsupported  # for the odd path that even the last route does not match
+    served = [_ExactRoute(method, path, endpoint) for (method, path), endpoint in routes.items()]
+    app = new_app(routes=served, openapi_url=None)
+    app.router.default = Endpoint(gateway, "unsupported", _refuse)
     # An endpoint answers its own errors. FastAPI's middleware would only add steps to every event.
     app.middleware_stack = app.router
     return app
 
 
-def _route(method: str, path: str, endpoint: Endpoint) -> Route:
-    route = Route(path, endpoint)
-    route.methods = {method}  # the constructor would add HEAD to GET
-    return route
+class _ExactRoute(Route):
+    """Matches one method. Starlette's own route would add HEAD to GET, and answer other methods with 405."""
+
+    def __init__(self, method: str, path: str, endpoint: Endpoint) -> None:
+        super().__init__(path, endpoint)
+        self.methods = {method}
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        match, found = super().matches(scope)
+        return (match, found) if match is Match.FULL else (Match.NONE, {})
 
 
 async def _refuse(context: RequestContext) -> None:

@@ -61,7 +61,8 @@ class TotalsFeed:
         with self._turn:
             batch = [self._written.popleft() for _ in range(len(self._written))]
             try:
-                follow_ledger(self._deployment, batch)
+                if batch:
+                    follow_ledger(self._deployment, batch)
             except AccountsFailed as failure:
                 by_account = LedgerChanges(self._deployment.table, batch).by_account
                 self._written.extend(item for each in failure.account_ids for item in by_account[each])
