@@ -53,6 +53,9 @@ FAMILIES = (
     Rule(r"(^|anthropic\.)claude-", call_ids="[A-Za-z0-9_-]+"),
     Rule(r"claude-((haiku|sonnet|opus)-)?[34](?!\d)", thinking="budget"),
     Rule(r"^claude-((haiku|sonnet|opus)-)?[34](?!\d)", efforts=()),
+    Rule(r"claude-(?!opus-4[.-]8)((haiku|sonnet|opus)-)?[34](?!\d)", system_turns=False),
+    # Bedrock's ids. Pydantic AI cites anthropics/anthropic-sdk-python#2031.
+    Rule(r"(^|\.)anthropic\.claude-(?![a-z]+-[5-9])", anthropic_version="2023-06-01"),
     Rule(_claude_from(4, 1), sampling="one"),
     Rule(r"claude-opus-4[.-]5", efforts=_LOW_TO_HIGH),
     Rule(_claude_from(4, 6), thinking="either", efforts=(*_LOW_TO_HIGH, "max"), prefill=False),
@@ -69,6 +72,7 @@ FAMILIES = (
     Rule(r"claude-haiku-5[.-]5", forced_calls="always", can_disable_thinking=True),
     #
     # Google. Sources: Gemini's guide to thought signatures as LiteLLM follows it, and Pydantic AI.
+    Rule(r"^(models/)?gemini-", rejects={"store"}, schema_demands={"array_items", "basic_keywords"}),
     Rule(r"^(models/|google/)?gemini-[3-9]", history_demands={"thought_signature"}),
     Rule(r"^(models/)?gemini-[3-9]", efforts=("minimal", *_LOW_TO_HIGH)),
     Rule(r"^(models/)?gemini-(3\.[7-9]|3.*-pro|[4-9])", efforts=_LOW_TO_HIGH),
@@ -88,11 +92,16 @@ FAMILIES = (
     Rule(r"^grok-4\.7", efforts=(*_LOW_TO_HIGH, "xhigh")),
     #
     # Mistral's chat templates check the history, at any host. Source: ml-explore/mlx-lm#1375.
+    # Its own API rejects the other name for the limit, and every other host reads `max_tokens` too.
     Rule(
         r"^(mistral|ministral|magistral|devstral|codestral|pixtral)-",
+        limit_field="max_tokens",
         history_demands={"no_user_after_tool"},
         call_ids="[A-Za-z0-9]{9}",
     ),
+    #
+    # Ollama's ids, such as `llama3.2:3b`. It ignores the other name for the limit. Source: Pydantic AI.
+    Rule(r":(latest$|\d[\d.x]*b($|-))", limit_field="max_tokens"),
     #
     # Models with a search built in. Source: each provider's SDK.
     Rule(r"(^|/)sonar|-search-(preview|api)|(^|/)compound|:online$", always_searches=True),

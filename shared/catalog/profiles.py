@@ -18,8 +18,9 @@ from shared.catalog.prompt_sizes import PROMPT_SIZES
 from shared.catalog.traits import Rule, Traits, names, traits_by
 
 Auth = Literal["bearer", "x-api-key", "api-key", "sigv4", "none"]
-# `account` is the operator's credential or balance. `busy` is the provider's. The others are the caller's.
-Cause = Literal["account", "busy", "too_long", "filtered", "image"]
+# Why a provider failed. Two causes are the operator's: `account` is a credential, balance or region that is
+# refused, and `no_model` is a wrong or retired model id. `busy` is the provider's. The rest are the caller's.
+Cause = Literal["account", "no_model", "busy", "too_long", "filtered", "image"]
 Count = Literal["cache_read", "cache_write", "reasoning", "searches"]
 
 
@@ -55,6 +56,7 @@ PROFILES: Mapping[str, Profile] = {
         errors={
             "account": r"insufficient_quota|billing_hard_limit_reached|credit_balance_exhausted"
             r"|(organization|project)_(spend|usage)_limit_exceeded",
+            "no_model": r"model_not_found$",
             "filtered": r"(image_)?content_policy_violation|bio_policy|misalignment_policy_violation",
             "image": r"invalid_(base64_)?image|image_(too_|parse_|file_)|unsupported_image|empty_image"
             r"|failed_to_download_image",
@@ -79,13 +81,14 @@ PROFILES: Mapping[str, Profile] = {
             "filtered": r"output blocked by content filtering",
         },
     ),
-    # Sources: Pydantic AI, citing anthropics/anthropic-sdk-python#2031, for the version. LiteLLM for Gemma.
+    # Sources: Pydantic AI for the version, LiteLLM for Gemma, and reports.
     "bedrock": Profile(
         hosts=r"bedrock-[\w.-]+\.(amazonaws\.com|api\.aws)",
         rules=(
             Rule(r"^(?!.*claude-[a-z]+-[5-9])", anthropic_version="2023-06-01"),
             Rule(r"gemma-4", schema_demands={"basic_keywords"}),
         ),
+        errors={"no_model": r"the provided model identifier is invalid"},
     ),
     # It rejects any field that it does not know. Source: reports, such as ed-donner/agents#45 for `store`
     # and zed-industries/zed#44875 for schemas. Pydantic AI found that every model rejects the penalties.
@@ -99,7 +102,10 @@ PROFILES: Mapping[str, Profile] = {
                 opens_any_link=True,
             ),
         ),
-        errors={"account": r"api key (not valid|expired)|please pass a valid api key"},
+        errors={
+            "account": r"api key (not valid|expired)|please pass a valid api key"
+            r"|user location is not supported"
+        },
         text_counter=text_counters.GEMINI,
     ),
     # It ignores `max_completion_tokens`. Source: Pydantic AI, and recorded traffic for the count.
@@ -110,7 +116,7 @@ PROFILES: Mapping[str, Profile] = {
             Rule(r"deepseek-(flash|v[4-9])", forced_calls="without_thinking"),
             Rule(r"deepseek-reasoner", forced_calls="never"),
         ),
-        errors={"filtered": r"content exists risk"},
+        errors={"no_model": r"model not exist", "filtered": r"content exists risk"},
         counts={"cache_read": "prompt_cache_hit_tokens"},
     ),
     # It rejects any field that its SDK does not list, and reports usage unasked. Source: mistralai 3.14.
@@ -134,6 +140,7 @@ PROFILES: Mapping[str, Profile] = {
             Rule(r"mistral-(small|medium)|magistral", efforts=("none", "high")),  # Pydantic AI
             Rule(r"mistral-large-(4|latest)", efforts=("low", "medium", "high")),
         ),
+        errors={"no_model": r"invalid_model$"},
         counts={"cache_read": "num_cached_tokens"},
     ),
     # Its limit covers only the visible answer. Source: quotes of its API reference, and xai-sdk 1.21.
@@ -143,7 +150,11 @@ PROFILES: Mapping[str, Profile] = {
             Rule(limit_covers_calls=False),
             Rule(r"^(?!.*non-reasoning)", limit_covers_reasoning=False, reasons_unasked=True),
         ),
-        errors={"account": r"incorrect api key provided", "filtered": r"content violates usage guidelines"},
+        errors={
+            "account": r"incorrect api key provided",
+            "no_model": r"model not found: ",
+            "filtered": r"content violates usage guidelines",
+        },
         cost=("cost_in_usd_ticks", Decimal("1e-10")),
         text_counter=text_counters.XAI,
     ),
@@ -162,13 +173,20 @@ PROFILES: Mapping[str, Profile] = {
             ),
             Rule(r"gpt-oss", efforts=("low", "medium", "high")),
         ),
-        errors={"account": r"blocked_api_access", "busy": r"498$"},
+        errors={
+            "account": r"blocked_api_access|organization_restricted",
+            "no_model": r"model_decommissioned",
+            "busy": r"498$",
+        },
     ),
     # It adapts a request to each host itself. Source: openrouter 1.3, and reports.
     "openrouter": Profile(
         hosts=r"openrouter\.ai",
         rules=(Rule(efforts=None, opens_any_link=True),),
-        errors={"filtered": r"flagged_input$|\S+ requires moderation on"},
+        errors={
+            "no_model": r"\S+ is not a valid model id$",
+            "filtered": r"flagged_input$|(\S+|your chosen model) requires moderation",
+        },
         counts={"searches": "server_tool_use_details.web_search_requests"},
         cost=("cost", Decimal(1)),
     ),

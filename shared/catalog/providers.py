@@ -49,6 +49,7 @@ class TraitOverrides(Section):
     schema_demands: tuple[SchemaDemand, ...] | None = None
     always_searches: bool | None = None
     history_demands: tuple[HistoryDemand, ...] | None = None
+    system_turns: bool | None = None
     prefill: bool | None = None
 
     @model_validator(mode="after")

@@ -76,6 +76,7 @@ class Traits:
     message_fields: frozenset[str] | None = None  # set where every other field of a chat message is rejected
     call_ids: str | None = None  # a pattern that the id of a replayed call must match, outside Responses
     takes_phase: bool = False  # whether a replayed Responses message should say which phase it was
+    system_turns: bool = True  # whether a Messages conversation may hold turns with the role `system`
     prefill: bool = True  # whether the last turn may be the beginning of the answer
 
     @property

@@ -1,4 +1,4 @@
-"""A provider's failure: whose fault it is, and what the caller is told.
+"""Reads a provider's error, to decide whose fault it is and what the caller is told.
 
 The provider's text can name the operator's account or quote a key, so the caller gets our own words.
 """
@@ -13,7 +13,7 @@ from shared.wire.redaction import redacted
 from shared.wire.repairable import repairable_cause
 
 REJECTED = "The request was rejected by the upstream provider."
-# What reading JSON of an unexpected shape raises.
+# The exceptions that code raises when it reads JSON that does not have the expected shape.
 MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 _DEFAULT_RETRY_S = 5
@@ -21,12 +21,13 @@ _MAX_TEXT = 2000
 
 _STATUS_BY_CAUSE: dict[Cause, int] = {
     "account": 402,
+    "no_model": 404,
     "busy": 503,
     "too_long": 400,
     "filtered": 400,
     "image": 400,
 }
-# For an error that came after a 200, and so has no status of its own.
+# An error that comes after a 200 has no status of its own, so its code or type gives it one.
 _STATUS_BY_NAME = {
     "invalid_request_error": 400,
     "invalid_prompt": 400,
@@ -34,7 +35,6 @@ _STATUS_BY_NAME = {
     "authentication_error": 401,
     "permission_error": 403,
     "rate_limit_error": 429,
-    "rate_limit_exceeded": 429,
     "overloaded_error": 529,
 }
 _TOO_LONG = (
@@ -47,9 +47,10 @@ _TOO_LONG = (
 
 
 class ProviderFailure(Exception):
-    """What a provider said in place of an answer. `status` is None where that came after a 200."""
+    """An error that a provider sent in place of an answer."""
 
     def __init__(self, report: object, status: int | None = None, retry_after_s: int | None = None) -> None:
+        """`report` is the error's JSON. `status` is None if the error came after a 200."""
         super().__init__(status)
         outer = next(iter(objects_in(report)), as_object(report))  # Google wraps its errors in a list
         self._error = as_object(outer.get("error")) or outer
@@ -71,9 +72,11 @@ class ProviderFailure(Exception):
         betas: str | None = None,
         shown_with: Mapping[str, str] | None = None,
     ) -> GatewayError:
-        """`betas` is the caller's `anthropic-beta` header, and None unless the caller speaks Messages.
+        """The error for the caller.
 
-        With `shown_with`, a rejection quotes the provider, after each of its keys is replaced by its value.
+        `betas` is the caller's `anthropic-beta` header. It is None unless the caller speaks Messages.
+        If `shown_with` is given, a rejection quotes the provider's message. `shown_with` maps private names
+        in that message to the public names that replace them.
         """
         status, wait_s = self.status, self._retry_after_s
         if status in (401, 402, 403):
@@ -105,12 +108,19 @@ class ProviderFailure(Exception):
         )
 
     def _true_status(self, status: int | None) -> int:
+        """The status that fits the error's cause. Providers often send another."""
         if self.cause:
             return _STATUS_BY_CAUSE[self.cause]
-        if "model_not_found" in self._labels:
-            return 404
-        if status is not None:
-            return status
+        if "rate_limit_exceeded" in self._labels:  # Groq sends it as a 413 if one request passes the limit
+            return 429
+        status = status or self._status_in_body()
+        # Some servers find that a prompt is too long only as they run it, and report a failure of their own.
+        # A throttle can also say "too many tokens".
+        if status in (500, 502) and re.search(_TOO_LONG, self._text) and "too many" not in self._text:
+            return 400
+        return status
+
+    def _status_in_body(self) -> int:
         numbers = (self._error.get(field) for field in ("status_code", "code"))
         stated = next((number for number in numbers if isinstance(number, int) and 400 <= number < 600), 502)
         return next((_STATUS_BY_NAME[name] for name in self._labels if name in _STATUS_BY_NAME), stated)
@@ -140,7 +150,7 @@ class ProviderFailure(Exception):
         return f"prompt is too long for this model{detail}. Shorten it, or lower the output limit."
 
     def _param(self, request: Mapping[str, object]) -> str | None:
-        """As much of the path that the provider names as leads to something in the caller's request."""
+        """The field that the provider names, cut back to the part that exists in the caller's request."""
         named = self._error.get("param")
         path = named[:_MAX_TEXT] if isinstance(named, str) else self._text.partition(": ")[0]
         value: object = request
@@ -167,16 +177,20 @@ def _message_in(error: Json) -> str:
 
 
 def _providers_own_words(message: str) -> str:
-    """Empty where the message may begin with the caller's words, as Anthropic's does for an unknown field."""
+    """The message in lower case, or nothing if it may begin with words that the caller chose.
+
+    Anthropic's message for an unknown field begins with that field's name.
+    """
     said = message.lower()
     return "" if "extra inputs" in said or len(message) >= _MAX_TEXT else said
 
 
 def _cause_of(signs: tuple[str, ...]) -> Cause | None:
-    """Every profile's patterns are tried, because proxies pass on the errors of the provider behind them.
+    """`signs` are the parts of an error that can show its cause, such as its status, code and message.
 
-    A pattern must match from the start. A message may go on to quote the request, and a caller must not be
-    able to make a route look broken.
+    Every profile's patterns are tried, because a proxy passes on the errors of the provider behind it.
+    A pattern must match at the start of a sign. The rest of a message may quote the request, and a caller
+    must not be able to make a route look broken.
     """
     known = (pair for profile in PROFILES.values() for pair in profile.errors.items())
     return next((cause for cause, pattern in known if any(re.match(pattern, sign) for sign in signs)), None)

@@ -1,4 +1,4 @@
-"""Each format's usage object, read into disjoint counts and written back from them.
+"""Reads each format's usage object into counts that do not overlap, and writes such counts back.
 
 OpenAI's prompt count includes the cached tokens, and Anthropic's does not.
 """
@@ -15,7 +15,7 @@ from shared.wire.json import Json, as_object, objects_in
 _MAX_COUNT = 10**9  # a larger one is a provider's fault, and would not fit the ledger's numbers
 _MAX_COST_USD = 10**6
 
-# Where OpenAI's and Anthropic's formats put each count. Hosts of Claude use its names in chat too.
+# Where OpenAI's and Anthropic's formats put each count. Some hosts of Claude use Anthropic's names in chat.
 _USUAL_PLACES: dict[Count, tuple[str, ...]] = {
     "cache_read": (
         "prompt_tokens_details.cached_tokens",
@@ -34,7 +34,8 @@ _USUAL_PLACES: dict[Count, tuple[str, ...]] = {
     ),
     "searches": ("server_tool_use.web_search_requests",),
 }
-_WRITES_BY_LIFE = ["input_tokens_details", "cache_write_tokens_details"]  # only Responses has long lives
+# Where Responses splits its cache writes by how long they are kept.
+_WRITES_BY_LIFE = ["input_tokens_details", "cache_write_tokens_details"]
 # Every profile's places are read, because proxies pass on the usage of the provider behind them.
 _PLACES = {
     count: [
@@ -60,7 +61,8 @@ def read_openai_usage(usage: Json) -> Usage:
     written = min(written, max(0, prompt - read))
     written_12h = min(written, _count(as_object(_at(usage, _WRITES_BY_LIFE)), "ttl_12h_tokens"))
     reasoning = reasoning_tokens(usage)
-    # Some providers count reasoning outside the output. The total shows it, or else its size does.
+    # Some providers leave reasoning out of the output count, but the total includes it.
+    # With no total, reasoning that is larger than the output cannot be a part of it.
     if total:
         output = max(output, total - prompt)
     elif reasoning > output:
@@ -76,7 +78,7 @@ def read_openai_usage(usage: Json) -> Usage:
 
 
 def read_messages_usage(usage: Json) -> Usage:
-    """The top-level counts leave out the passes that were not the answer, such as a compaction."""
+    """Adds the model's other passes, such as a compaction, which the top-level counts leave out."""
     passes = [usage, *(step for step in objects_in(usage.get("iterations")) if _is_extra(step))]
     written_1h = sum(_count(as_object(p.get("cache_creation")), "ephemeral_1h_input_tokens") for p in passes)
     written = sum(_count(p, "cache_creation_input_tokens") for p in passes)
@@ -92,7 +94,7 @@ def read_messages_usage(usage: Json) -> Usage:
 
 
 def has_counts(usage: object) -> bool:
-    """Whether this can be charged. With one count that is absurd, an estimate is nearer than the rest."""
+    """Whether a charge can be based on this object. If any count is absurd, none of them is trusted."""
     counts = [value for name, value in as_object(usage).items() if name.endswith("_tokens")]
     absurd = any(isinstance(value, int | float) and value >= _MAX_COUNT for value in counts)
     return any(map(_is_count, counts)) and not absurd
@@ -114,7 +116,7 @@ def stated_searches(tool_usage: Json) -> int:
 
 
 def stated_cost_nanos(usage: Json, profile: Profile) -> int | None:
-    """The provider's own figure for its charge. Its unit is known only from the route's own profile."""
+    """What the provider says that it charged. Only the route's profile is used, because units differ."""
     if profile.cost is None:
         return None
     place, unit_usd = profile.cost

@@ -8,6 +8,7 @@ from tests.support.answers import accepted, assert_untouched, refusal
 from tests.support.provider import Raw
 
 ACCOUNT, FILTERED, TOO_LONG = "upstream_auth_error", "content_filter", "context_length_exceeded"
+NO_MODEL = "no_upstream_available"
 MONTHLY_CAP = {"type": "rate_limit_error", "details": {"error_code": "enforced_spend_limit_reached"}}
 
 
@@ -23,6 +24,19 @@ MONTHLY_CAP = {"type": "rate_limit_error", "details": {"error_code": "enforced_s
         (429, {"code": "project_spend_limit_exceeded"}, ACCOUNT),
         (429, {"type": "exceeded_current_quota_error"}, ACCOUNT),
         (400, "Incorrect API key provided: xa***", ACCOUNT),
+        (400, {"message": "User location is not supported for the API use."}, ACCOUNT),
+        (400, {"code": "organization_restricted"}, ACCOUNT),
+        (400, {"message": "Invalid model: m", "type": "invalid_model"}, NO_MODEL),
+        (400, {"message": "Model Not Exist"}, NO_MODEL),
+        (400, {"code": "model_decommissioned"}, NO_MODEL),
+        (400, {"code": "model_not_found"}, NO_MODEL),
+        (400, {"message": "acme/m is not a valid model ID"}, NO_MODEL),
+        (400, {"message": "The provided model identifier is invalid."}, NO_MODEL),
+        (400, "Model not found: grok-2", NO_MODEL),
+        (413, {"message": "Request too large", "code": "rate_limit_exceeded"}, "rate_limit_exceeded"),
+        (500, {"message": "the request exceeds the available context size"}, TOO_LONG),
+        (None, {"message": "This model's maximum context length is 8192 tokens."}, TOO_LONG),
+        (None, {"message": "Too many tokens, please wait before trying again."}, "upstream_error"),
         (498, {"message": "No capacity on the flex tier."}, "upstream_error"),
         (429, {"message": "Too many tokens, please wait before trying again."}, "rate_limit_exceeded"),
         (400, {"message": "Unknown field 'API key expired'."}, "invalid_request"),

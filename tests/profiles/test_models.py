@@ -213,3 +213,41 @@ def test_a_foreign_call_id_is_replaced_for_claude():
     use, result = send("claude-opus-5", {"messages": messages}, caller="messages").body["messages"]
     assert use["content"][0]["id"] == result["content"][0]["tool_use_id"]
     assert use["content"][0]["id"].isalnum()
+
+
+@pytest.mark.parametrize(
+    ("model", "repaired"),
+    [
+        ("claude-haiku-4-5", True),
+        ("us.anthropic.claude-3-7-sonnet-20250219-v1:0", True),
+        ("claude-opus-4-8", False),
+        ("claude-opus-5-6", False),
+    ],
+)
+def test_a_system_turn_becomes_user_text_in_its_place_for_an_older_claude(model, repaired):
+    block = {"type": "text", "text": "Be brief.", "cache_control": {"type": "ephemeral"}}
+    turn = {"role": "system", "content": [block]}
+    marked = {
+        "role": "user",
+        "content": [block | {"text": "<system-reminder>\nBe brief.\n</system-reminder>"}],
+    }
+    sent = send(model, {"messages": [*HI, turn]}, caller="messages")
+    assert sent.body["messages"] == [*HI, marked if repaired else turn]
+
+
+@pytest.mark.parametrize("model", ["mistral-large-latest", "llama3.2:3b", "qwen3:latest"])
+def test_an_id_tells_the_name_of_the_limit_at_an_unknown_host(model):
+    sent = send(model, {"max_completion_tokens": 9}, limit=9).body
+    assert (sent["max_tokens"], "max_completion_tokens" in sent) == (9, False)
+
+
+def test_gemini_behind_an_unknown_host_gets_no_store_and_simple_schemas():
+    sent = send("gemini-3.8-flash", {"store": False, "tools": [tool({"propertyNames": {}})]})
+    assert sent.dropped == ["store", "tools.propertyNames"]
+
+
+def test_an_older_bedrock_claude_behind_an_unknown_host_gets_the_old_version():
+    headers = {"anthropic-version": "2026-10-21"}
+    models = ("us.anthropic.claude-haiku-4-5-20251001-v1:0", "anthropic.claude-opus-5-6")
+    sent = [send(model, {}, caller="messages", headers=headers).headers for model in models]
+    assert [each["anthropic-version"] for each in sent] == ["2023-06-01", "2026-10-21"]

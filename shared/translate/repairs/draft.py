@@ -7,8 +7,8 @@ from shared.wire.json import Json
 class Draft:
     """The body may have any shape, because a native request is not validated.
 
-    Only its top level is a copy. A repair replaces a nested value and never changes it, since the next
-    route starts from the same request.
+    Only the top level of the body is copied. A repair must replace a nested value and not change it in
+    place, because the next route starts from the same request.
     """
 
     def __init__(self, body: Json, traits: Traits) -> None:

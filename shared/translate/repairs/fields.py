@@ -17,7 +17,7 @@ def drop_rejected(draft: Draft) -> None:
 
 
 def drop_unknown_to_chat(draft: Draft) -> None:
-    """The output limit stays under any name, because its format renames it afterwards."""
+    """The output limit is kept whatever its name, because `ApiFormat.fit` renames it later."""
     if (known := draft.traits.chat_fields) is not None:
         for field in draft.body.keys() - known - {*LIMIT_FIELDS}:
             draft.drop(field)
@@ -41,7 +41,7 @@ def fit_sampling_while_reasoning(draft: Draft) -> None:
 
 
 def ask_for_the_schema_in_words(draft: Draft) -> None:
-    """For a provider that can enforce JSON, but not a schema."""
+    """Some providers can enforce JSON but not a schema. They get the schema in a system message."""
     asked, messages = as_object(draft.body.get("response_format")), draft.body.get("messages")
     if draft.traits.json_schema or asked.get("type") != "json_schema" or not isinstance(messages, list):
         return

@@ -42,6 +42,8 @@ def fit_messages_history(draft: Draft) -> None:
     blocks = (block for content in answers for block in objects_in(content))
     if (pattern := draft.traits.call_ids) and _has_foreign_id(blocks, pattern):
         messages = [_with_block_ids(message, pattern) for message in messages]
+    if not draft.traits.system_turns:
+        messages = [_as_user_turn(each) if each.get("role") == "system" else each for each in messages]
     if not draft.traits.prefill and _is_a_prefill(messages[-1]):
         messages = [*messages, {"role": "user", "content": [{"type": "text", "text": notes.CONTINUE}]}]
     draft.body["messages"] = messages
@@ -53,19 +55,23 @@ def fit_responses_history(draft: Draft) -> None:
 
 
 def _all_objects(value: object) -> list[Json]:
-    """A list that holds anything else is malformed, and is left for the provider to refuse."""
+    """The list, if it holds only objects. Otherwise nothing: the provider will refuse a malformed list."""
     objects = objects_in(value)
     return objects if isinstance(value, list) and len(objects) == len(value) else []
 
 
 def _has_foreign_id(calls: Iterable[Json], pattern: str) -> bool:
-    """A long conversation seldom has one, and looking costs far less than copying it."""
+    """Whether any call's id breaks the pattern. Checking first saves a copy of most conversations."""
     fits = re.compile(pattern).fullmatch
     return not all(fits(str(call["id"])) for call in calls if "id" in call)
 
 
 def _with_id(holder: Json, field: str, pattern: str) -> Json:
-    """A new id depends only on the old one, so it matches its result and keeps the prompt cache valid."""
+    """Replaces an id that breaks the pattern.
+
+    The new id is a hash of the old one. So a call and its result still match, and every turn sends the
+    same id, which keeps the prompt cache valid.
+    """
     call_id = holder.get(field)
     if not isinstance(call_id, str) or re.fullmatch(pattern, call_id):
         return holder
@@ -85,6 +91,20 @@ def _with_block_ids(message: Json, pattern: str) -> Json:
     return message | {"content": fitted}
 
 
+def _as_user_turn(system_turn: Json) -> Json:
+    """The instruction stays in its place, so that the cached prefix does not change.
+
+    A turn that does more than instruct, such as adding a tool, is left for the provider to refuse.
+    """
+    content = system_turn.get("content")
+    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else _all_objects(content)
+    only_text = all(isinstance(block.get("text"), str) for block in blocks)
+    if not (blocks and only_text and system_turn.keys() == {"role", "content"}):
+        return system_turn
+    marked = [block | {"text": notes.late_instruction(block["text"])} for block in blocks]
+    return {"role": "user", "content": marked}
+
+
 def _with_only(known: frozenset[str], message: Json, dropped: set[str]) -> Json:
     if message.keys() <= known:
         return message
@@ -93,15 +113,15 @@ def _with_only(known: frozenset[str], message: Json, dropped: set[str]) -> Json:
 
 
 def _is_a_prefill(message: Json) -> bool:
-    """A last assistant turn with other blocks than text is a paused turn, which the model resumes."""
+    """An assistant turn that has blocks other than text was paused. The model can resume that one."""
     only_text = all(block.get("type") == "text" for block in objects_in(message.get("content")))
     return message.get("role") == "assistant" and only_text
 
 
-def _with_reasoning(least: str, messages: list[Json]) -> list[Json]:
-    """`least` stands in for the reasoning of a call that has lost it."""
+def _with_reasoning(placeholder: str, messages: list[Json]) -> list[Json]:
+    """Gives the placeholder to each tool call whose reasoning the client did not send back."""
     return [
-        message | {"reasoning_content": message.get("reasoning_content") or least}
+        message | {"reasoning_content": message.get("reasoning_content") or placeholder}
         if message.get("tool_calls")
         else message
         for message in messages

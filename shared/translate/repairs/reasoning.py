@@ -43,7 +43,7 @@ def fit_messages_effort(draft: Draft) -> None:
 
 
 def fit_chat_tool_choice(draft: Draft) -> None:
-    """Where a model can be forced only while it does not think, the call matters more than the thinking."""
+    """Some models refuse a forced call while they think. Thinking is turned off, so the call is kept."""
     choice = draft.body.get("tool_choice")
     if choice != "required" and as_object(choice).get("type") != "function":
         return
@@ -61,7 +61,7 @@ def fit_messages_tool_choice(draft: Draft) -> None:
 
 
 def fit_thinking(draft: Draft) -> None:
-    """Clients choose the form of `thinking` by the model's name, and an alias hides that from them."""
+    """Puts `thinking` in the form that the model takes. A client cannot tell that form from an alias."""
     thinking, traits = as_object(draft.body.get("thinking")), draft.traits
     match thinking.get("type"):
         case "disabled" if not traits.can_disable_thinking:
@@ -99,7 +99,7 @@ def _forces_a_call(draft: Draft) -> bool:
 
 
 def _budget_for(draft: Draft) -> int | None:
-    """Half of the output limit, or None where Anthropic would refuse a budget on this turn."""
+    """A thinking budget of half the output limit, or None if Anthropic would refuse one on this turn."""
     limit = draft.body.get("max_tokens")
     budget = min(limit // 2, _MOST_BUDGET) if type(limit) is int else 0
     if _forces_a_call(draft) or loop_lacks_thinking(objects_in(draft.body.get("messages"))):

@@ -1,5 +1,7 @@
-"""Repairs to the JSON Schemas of tools. Agents declare every tool in every request, so one keyword that a
-provider rejects would make that agent unusable there.
+"""Repairs to the JSON Schemas of tools.
+
+An agent declares all of its tools in every request. So if a provider rejects one keyword of one tool, the
+agent cannot use that provider at all.
 """
 
 import re
