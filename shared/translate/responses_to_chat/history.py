@@ -79,6 +79,8 @@ class ChatFromItems:
                 self._result(item.call_id, parts, place)
             case shapes.CompactionTrigger():
                 raise invalid(place, _CANNOT_COMPACT)
+            case Typed(type="compaction"):  # only the provider that made it can decrypt it
+                self._turns.append({"role": "user", "content": notes.EARLIER_TURNS_LOST})
             case shapes.MoreTools():
                 names = self._registry.declare(item.tools, (*place, "tools"))
                 if item.call_id and item.execution == "client":

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from shared.errors import GatewayError
+from shared.translate.notes import EARLIER_TURNS_LOST
 from tests.translate.responses_bridge.support import (
     FILES,
     HI,
@@ -163,7 +164,8 @@ def test_allowed_tools_are_the_only_ones_sent():
 def test_what_cannot_be_carried_is_named():
     fields = {"tools": [{"type": "web_search"}], "tool_choice": "auto", "text": {"verbosity": "low"}}
     translation = bridged([{"type": "compaction", "encrypted_content": "x"}, HI], store=False, **fields)
-    assert translation.request(None) == {"model": "swift-2", "messages": [HI]}
+    note = {"role": "user", "content": EARLIER_TURNS_LOST}
+    assert translation.request(None) == {"model": "swift-2", "messages": [note, HI]}
     assert set(translation.dropped) == {"web_search", "verbosity", "compaction"}
 
 
