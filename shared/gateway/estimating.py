@@ -89,7 +89,7 @@ def _server_tools(request: ModelRequest, prompt: Prompt) -> tuple[ServerTool, ..
 
 def _long_cache_rates(request: ModelRequest) -> set[str]:
     """The names of the rates for the long cache lives that the request asks for."""
-    if not any(call.native or call.api_format.name == "messages" for call in request.calls):
+    if not any(call.native or call.api_format.keeps_cache_marks for call in request.calls):
         return set()
     fields = long_cache_fields(request.body, request.parts)
     for rate, field in fields.items():

@@ -8,11 +8,11 @@ from functools import cached_property
 from shared.billing.pricing import Usage, cost_nanos
 from shared.catalog.profiles import PROFILES
 from shared.catalog.route_traits import route_traits
-from shared.catalog.schema import Catalog, Model, Provider, Route
+from shared.catalog.schema import Catalog, Format, Model, Provider, Route
 from shared.catalog.traits import Traits
 from shared.errors import GatewayError
 from shared.gateway.relay import Relay, TranslatingRelay
-from shared.gateway.routes import needs_responses, routes_for
+from shared.gateway.routes import routes_for
 from shared.providers.addressing import provider_request
 from shared.providers.client import ProviderRequest
 from shared.providers.cooldowns import RouteId
@@ -21,11 +21,10 @@ from shared.translate.registry import LEAST_OUTPUT_LIMITS, translator, without_o
 from shared.translate.repairs.registry import repaired
 from shared.translate.translation import Target, Translation
 from shared.wire.bounds import Bounds
-from shared.wire.chat import CHAT
 from shared.wire.failures import MISSHAPEN, ProviderFailure
 from shared.wire.format import ApiFormat, RouteOptions
+from shared.wire.formats import FORMATS
 from shared.wire.json import Json, encode
-from shared.wire.responses import RESPONSES
 from shared.wire.stop_sequences import StopFilter, stop_filter
 from shared.wire.usage import stated_cost_nanos
 from shared.wire.usage_meter import ExpectedUsage, UsageMeter
@@ -64,6 +63,10 @@ class RouteCall:
         """A translated request is sent this limit if the caller asked for less."""
         return 0 if self.native else LEAST_OUTPUT_LIMITS[self.api_format.name]
 
+    @property
+    def better_format(self) -> Format | None:
+        return self.api_format.better_format(self.request, self.traits)
+
     @cached_property
     def traits(self) -> Traits:
         return route_traits(self.request["model"], self.model, self.route, self.provider)
@@ -95,13 +98,9 @@ class RouteCall:
             dropped |= {*self.translation.dropped, *self.caller_headers} - {"anthropic-version", *headers}
         if self._stop_filter():
             dropped -= {"stop", "stop_sequences"}
-        sent = provider_request(
-            self.provider,
-            self.traits,
-            self.api_format,
-            headers,
-            encode(bounds.applied_to(body, self.api_format.name)),
-        )
+        if bounds.tool_uses is not None:
+            body = self.api_format.with_tool_uses_bounded(body, bounds.tool_uses)
+        sent = provider_request(self.provider, self.traits, self.api_format, headers, encode(body))
         if headers.get("anthropic-version") != sent.headers.get("anthropic-version"):
             dropped |= self.caller_headers.keys() & {"anthropic-version"}
         return RouteRequest(
@@ -183,19 +182,15 @@ def route_calls_for(
         )
         for route, spoken in routes_for(catalog, model, api_format)
     ]
-    calls = [
-        replace(call, api_format=RESPONSES) if _goes_to_responses(call, catalog) else call for call in calls
-    ]
-    # A chat route that would lose the request's tools or reasoning is a last resort.
-    return sorted(calls, key=_is_unfit_for_chat)
+    calls = [_in_its_best_format(call, catalog) for call in calls]
+    # A route that would still lose the request's tools or reasoning is a last resort.
+    return sorted(calls, key=lambda call: call.better_format is not None)
 
 
-def _is_unfit_for_chat(call: RouteCall) -> bool:
-    return call.api_format is CHAT and needs_responses(call.request, call.traits)
-
-
-def _goes_to_responses(call: RouteCall, catalog: Catalog) -> bool:
-    return "responses" in catalog.speaks(call.route) and _is_unfit_for_chat(call)
+def _in_its_best_format(call: RouteCall, catalog: Catalog) -> RouteCall:
+    if (better := call.better_format) and better in catalog.speaks(call.route):
+        return replace(call, api_format=FORMATS[better])
+    return call
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from shared.catalog.schema import Format
+from shared.catalog.traits import Traits
 from shared.wire.as_events import chat_events
 from shared.wire.chat_reading import failed_choice, is_error, meter_choice
 from shared.wire.chat_stream import ChatStream
@@ -29,6 +30,9 @@ class Chat(ApiFormat):
     def choices(self, request: Json) -> int:
         """`best_of` pays for the choices that it discards."""
         return max(positive_integer(request, field) or 1 for field in ("n", "best_of"))
+
+    def better_format(self, request: Json, traits: Traits) -> Format | None:
+        return "responses" if _needs_responses(request, traits) else None
 
     def fit(self, request: Json, options: RouteOptions) -> Json:
         fitted, traits = super().fit(request, options), options.traits
@@ -80,11 +84,28 @@ class Completions(Chat):
     def default_limit(self) -> int:
         return _COMPLETIONS_DEFAULT_LIMIT
 
+    def better_format(self, request: Json, traits: Traits) -> None:
+        """No other format can take its place."""
+
     def choices(self, request: Json) -> int:
         """Each prompt of a batch gets its own choices."""
         prompt = request.get("prompt")
         batch = len(prompt) if isinstance(prompt, list) and prompt and not isinstance(prompt[0], int) else 1
         return batch * super().choices(request)
+
+
+def _needs_responses(request: Json, traits: Traits) -> bool:
+    """Whether chat would refuse this chat or Messages request, or serve it only without reasoning."""
+    if not traits.serves_chat:
+        return True
+    if traits.tools_in_chat == "always" or not request.get("tools"):
+        return False
+    if traits.tools_in_chat == "never":
+        return True
+    if effort := request.get("reasoning_effort") or as_object(request.get("output_config")).get("effort"):
+        return bool(effort != "none")
+    thinks = as_object(request.get("thinking")).get("type") in ("enabled", "adaptive")
+    return thinks or traits.tools_in_chat == "without_reasoning"
 
 
 CHAT = Chat()

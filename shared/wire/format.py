@@ -44,6 +44,7 @@ class ApiFormat(ABC):
     stream: ClassVar[type[Stream] | None] = None
     billed: ClassVar[bool] = True
     translatable: ClassVar[bool] = True
+    keeps_cache_marks: ClassVar[bool] = False  # whether a translation to it carries `cache_control`
     embeds: ClassVar[bool] = False  # whether it serves embedding models, and no others
 
     # The request
@@ -62,6 +63,14 @@ class ApiFormat(ABC):
     def choices(self, request: Json) -> int:
         """How many times the output limit may be spent."""
         return 1
+
+    def better_format(self, request: Json, traits: Traits) -> Format | None:
+        """The format to use instead, if this one would lose the tools or reasoning of a caller's request."""
+        return None
+
+    def with_tool_uses_bounded(self, request: Json, most_uses: int) -> Json:
+        """The provider's request, with a bound on how often the provider may run its own tools."""
+        return request
 
     def fit(self, request: Json, options: RouteOptions) -> Json:
         """The provider's request. It has one limit at most, under one of the format's own names."""

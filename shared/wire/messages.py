@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from shared.billing.pricing import Usage
 from shared.errors import GatewayError
 from shared.wire.as_events import messages_events
+from shared.wire.bounds import with_max_uses
 from shared.wire.errors import anthropic_error
 from shared.wire.failures import unreadable
 from shared.wire.for_caller import for_caller
@@ -47,6 +48,7 @@ class Messages(_Anthropic):
     limit_fields = ("max_tokens",)
     stop_field = "stop_sequences"
     stream = MessagesStream
+    keeps_cache_marks = True
 
     def output_limit(self, request: Json) -> int:
         """A limit of 0 only fills the provider's prompt cache."""
@@ -57,6 +59,9 @@ class Messages(_Anthropic):
             message = "'max_tokens' is required, as a positive integer."
             raise GatewayError("invalid_request", message, param="max_tokens")
         return limit
+
+    def with_tool_uses_bounded(self, request: Json, most_uses: int) -> Json:
+        return with_max_uses(request, most_uses)
 
     def fit(self, request: Json, options: RouteOptions) -> Json:
         """A thinking budget must stay below a limit that we lowered."""

@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from shared.wire.as_events import responses_events
+from shared.wire.bounds import with_max_tool_calls
 from shared.wire.failures import ProviderFailure
 from shared.wire.format import ApiFormat, RouteOptions
 from shared.wire.json import Json, as_object, objects_in
@@ -21,6 +22,9 @@ class Responses(ApiFormat):
     answer_field = "output"
     limit_fields: ClassVar[tuple[str, ...]] = ("max_output_tokens",)
     stream: ClassVar[type[Stream] | None] = ResponsesStream
+
+    def with_tool_uses_bounded(self, request: Json, most_uses: int) -> Json:
+        return with_max_tool_calls(request, most_uses)
 
     def fit(self, request: Json, options: RouteOptions) -> Json:
         fitted: Json = super().fit(request, options) | {"store": False}
