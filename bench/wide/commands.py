@@ -11,7 +11,7 @@ from typing import Any
 
 from starlette.types import Receive, Scope, Send
 
-from bench.wide.sites import PLAN, Site
+from bench.wide.sites import PLAN, Site, this_month
 from bench.wide.timings import Timings, side_by_side
 from tests.support.dev import running_dev
 from tests.support.store import store_api
@@ -54,11 +54,29 @@ _OTHERS = (
     "credits list {new}",
     f"plans grant {{new}} {PLAN}",
     "plans renew {new}",
+    "plans renewal {new} on",
     "plans history {new}",
     "plans end {new} --yes",
     "keys list {account}",
+    "keys update {new} {key} --cap 5 --project Bench",
     "keys rotate {new} {key}",
     "keys revoke {new} {key}",
+    "members add {account} member@example.com",
+    "members list {account}",
+    "members update {account} member@example.com --budget 100000",
+    "members sign-in-link {account} member@example.com",
+    "members remove {account} member@example.com",
+    "credits add {new} 30 --reference paid",
+    "credits chargeback {new} 1 --payment paid",
+    "credits statement {account} {month}",
+    "payments checkout {account} 20",
+    "payments list",
+    "payments release {risky} --yes",
+    "payments reject {other_risky} --yes",
+    "vouchers list",
+    "vouchers revoke {batch} --yes",
+    "console",
+    "console --sign-out",
     "admin-keys revoke {admin_key}",
     "init --account First --email first@example.com --credit 1 --yes",
 )
@@ -96,6 +114,9 @@ def _every_command(site: Site) -> Timings:
         shell.ids["new"] = shell.made("accounts create New")
         shell.ids["key"] = shell.made("keys create {new} New")
         shell.ids["admin_key"] = shell.made("admin-keys create New")
+        shell.ids["batch"] = shell.made("vouchers create 5 --count 1000")
+        risky, other_risky, *_ = json.loads(shell.run("payments list --review", ("--data", "data", "--json")))
+        shell.ids |= {"risky": risky["id"], "other_risky": other_risky["id"], "month": this_month()}
         for step in (*_OVER_ALL_ACCOUNTS, *_OTHERS):
             shell.run(step)
     with running_dev(site.folder / "demo") as demo:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 import httpx
@@ -11,14 +12,18 @@ import httpx
 from bench.store import Store
 from tests.runtime.sandbox import ROOT, proxy_event
 
-_FUNCTIONS = {"admin": "admin", "dashboard": "dashboard", "models": "dashboard"}  # by a path's first part
+# By a path's first part.
+_FUNCTIONS = {"": "dashboard", "models": "dashboard"} | {
+    name: name for name in ("admin", "console", "dashboard", "payments")
+}
 
 
 class Functions(httpx.BaseTransport):
     """Each starts at its first request."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, secrets: Mapping[str, str]) -> None:
         self._environment = os.environ | {
+            **secrets,
             "AWS_ACCESS_KEY_ID": "bench",
             "AWS_SECRET_ACCESS_KEY": "bench",
             "AWS_DEFAULT_REGION": "us-east-1",

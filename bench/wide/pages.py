@@ -1,35 +1,26 @@
-"""The account, admin and dashboard functions: CPU on Lambda, and the whole wait under `tokens dev`."""
+"""The functions that call no model: CPU on Lambda, and the whole wait under `tokens dev`."""
 
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from secrets import token_hex
-from typing import Any
 
 import httpx
 
+from bench.wide.business import business_tour
+from bench.wide.console import console_tour
 from bench.wide.functions import Functions
 from bench.wide.sites import PLAN, Site
 from bench.wide.timings import Timings, side_by_side
+from bench.wide.visitor import Visitor, answer
 
 RUNS = 3
-_FIRST_PAGES = {"account": "/v1/models", "admin": "/admin/admin-keys", "dashboard": "/models"}
-
-
-@dataclass(frozen=True)
-class Visitor:
-    site: Site
-    http: httpx.Client
-    timings: Timings
-    clock: Callable[[], float] = time.perf_counter
-
-    def ask(self, step: str, ids: dict[str, str] | None = None, **request: Any) -> httpx.Response:
-        """`step` is a method and a path, in which `{account}`, `{request}` and `ids` are filled in."""
-        known = {"account": self.site.store.account_id, "request": self.site.request_id, **(ids or {})}
-        method, path = step.format(**known).split()
-        with self.timings.of(f"`{step}`", self.clock):
-            return _answer(self.site, self.http, method, path, **request)
+_FIRST_PAGES = {
+    "account": "/v1/models",
+    "admin": "/admin/admin-keys",
+    "dashboard": "/models",
+    "console": "/console/sign-in",
+}
 
 
 def pages_table(sites: Sequence[Site]) -> Iterator[Sequence[str]]:
@@ -41,13 +32,13 @@ def pages_table(sites: Sequence[Site]) -> Iterator[Sequence[str]]:
 def _on_lambda(site: Site) -> Timings:
     timings = Timings()
     for function, path in [*_FIRST_PAGES.items()] * RUNS:
-        functions = Functions(site.store)
+        functions = Functions(site.store, site.checkout.secrets)
         with (
             httpx.Client(base_url="https://gateway.test", transport=functions) as http,
             timings.of(f"Start to first answer, {function}", functions.cpu_s),
         ):
-            _answer(site, http, "GET", path)
-    functions = Functions(site.store)
+            answer(site, http, "GET", path)
+    functions = Functions(site.store, site.checkout.secrets)
     with httpx.Client(base_url="https://gateway.test", transport=functions) as http:
         _tour(Visitor(site, http, timings, functions.cpu_s))
     return timings
@@ -57,28 +48,21 @@ def _on_dev(site: Site) -> Timings:
     timings = Timings()
     began = time.perf_counter()
     with site.dev() as dev, httpx.Client(base_url=dev.url, timeout=60, trust_env=False) as http:
-        _answer(site, http, "GET", "/v1/models")
+        answer(site, http, "GET", "/v1/models")
         timings.seconds["Start to first answer, account"].append(time.perf_counter() - began)
         _tour(Visitor(site, http, timings))
     return timings
 
 
-def _answer(site: Site, http: httpx.Client, method: str, path: str, **request: Any) -> httpx.Response:
-    key = site.admin_key if path.startswith("/admin") else site.store.key
-    response = http.request(method, path, headers={"authorization": f"Bearer {key}"}, **request)
-    turned_away = response.headers.get("location", "").endswith("/sign-in")
-    if response.is_error or turned_away:
-        raise RuntimeError(f"{method} {path} answered {response.status_code}: {response.text[-300:]}")
-    return response
-
-
 def _tour(visitor: Visitor) -> None:
     for _ in range(RUNS):
-        for path in ("/v1/models", "/v1/tokens/usage", "/api/models"):
+        for path in ("/health", "/v1/models", "/v1/models/chat", "/v1/tokens/usage", "/api/models"):
             visitor.ask(f"GET {path}")
         _dashboard(visitor)
         _admin_reads(visitor)
         _admin_changes(visitor)
+        business_tour(visitor)
+        console_tour(visitor)
 
 
 def _dashboard(visitor: Visitor) -> None:

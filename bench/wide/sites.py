@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,18 +13,24 @@ import yaml
 
 from bench.store import SECRET_NAME, Store, catalog_source
 from shared.billing.ledger import Entry
+from shared.billing.orders import Order, Payment, new_order_id, with_reports
 from shared.operations.accounts import create_account
 from shared.operations.actor import Actor
 from shared.operations.admin_keys import ADMIN_SECRET_PREFIX, install_admin_key
 from shared.operations.keys import create_key
 from shared.store.keys import new_secret
+from shared.store.orders import Orders
+from shared.store.sign_ins import SignIns, SignUp
 from tests.dashboard.support import make_entry, record
 from tests.support.dev import Dev, running_dev
 from tests.support.store import InspectableStore
+from tokens_cli.dev.demo.payments import DemoCheckout
 from tokens_cli.dev.folder import TABLE_FILE
+from tokens_cli.dev.server import Server
 
 DAYS = 30
 PLAN = "monthly"
+_PREPARED = 20  # sign-up links and payments in review: each step that needs one uses it up
 
 
 class Size(NamedTuple):
@@ -47,10 +54,18 @@ class Site:
         self.size, self.folder = size, folder
         (folder / "data").mkdir(parents=True)
         self.catalog = folder / "catalog.yaml"
-        self.catalog.write_text(_catalog(provider_url, size.catalog))
+        server = Server()
+        self.checkout = DemoCheckout(
+            server.url, server.url
+        )  # the benchmark delivers the notifications itself
+        server.start(self.checkout.app)
+        self.catalog.write_text(_catalog(provider_url, size.catalog, self.checkout))
         self.store = Store(self.catalog.read_bytes())
         self.admin_key = new_secret(ADMIN_SECRET_PREFIX)
         install_admin_key(self.store.deployment, self.admin_key)
+        sign_ups = [SignUp(f"new-{n}@example.com", time.time() + 24 * 3600) for n in range(_PREPARED)]
+        self.sign_up_tokens = list(map(SignIns(self.store.table()).new_sign_up_link, sign_ups))
+        self._add_risky_payments()
         entries = list(self._month())
         self.request_id = entries[0].request_id
         self.log_line = {"unsettled_entry": msgspec.to_builtins(entries[0])}
@@ -60,8 +75,17 @@ class Site:
             copy.load(self.store.items())
 
     def dev(self, *options: str) -> AbstractContextManager[Dev]:
-        environment = {SECRET_NAME: "bench", "TOKENS_ADMIN_KEY": self.admin_key}
+        environment = {SECRET_NAME: "bench", "TOKENS_ADMIN_KEY": self.admin_key, **self.checkout.secrets}
         return running_dev(self.folder, "--catalog", self.catalog, *options, env=environment)
+
+    def _add_risky_payments(self) -> None:
+        for n in range(_PREPARED):
+            now, amount = time.time(), Decimal(20)
+            order = Order(
+                new_order_id(now), self.store.account_id, "sslcommerz", amount, "USD", Decimal(1), now
+            )
+            payment = Payment(f"risky-{n}", order.id, amount, "USD", risky=True)
+            Orders(self.store.table()).create(with_reports(order, payment, []), [])
 
     def _month(self) -> Iterator[Entry]:
         """Free requests, so that the ledger still explains each wallet."""
@@ -77,8 +101,13 @@ class Site:
             yield make_entry(account.id, now, nanos=0, model="chat")
 
 
-def _catalog(provider_url: str, models: int) -> str:
+def this_month() -> str:
+    return time.strftime("%Y-%m", time.gmtime())
+
+
+def _catalog(provider_url: str, models: int, checkout: DemoCheckout) -> str:
     catalog = json.loads(catalog_source(provider_url, models - 3))
     window = {"type": "weekly", "unit": "usd", "limit": "10"}
     plan = {"name": "Monthly", "price": "20", "models": ["chat"], "windows": [window]}
-    return yaml.safe_dump(catalog | {"plans": {PLAN: plan}})
+    selling = {"sign_up": True, "payments": checkout.catalog_section, "currencies": {"BDT": 125}}
+    return yaml.safe_dump(catalog | selling | {"plans": {PLAN: plan}})

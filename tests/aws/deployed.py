@@ -40,9 +40,9 @@ def translated(template=TEMPLATE):
 def app_routes(name, deployment):
     """The methods and paths that a function's app declares."""
     app = importlib.import_module(f"functions.{name}").create_app(deployment)
-    return {
-        (method, each.path) for each in iter_route_contexts(app.routes) for method in each.methods - {"HEAD"}
-    }
+    # The route that answers every other request with our 404 has no methods.
+    routes = [each for each in iter_route_contexts(app.routes) if each.methods]
+    return {(method, each.path) for each in routes for method in each.methods - {"HEAD"}}
 
 
 class Deployed:

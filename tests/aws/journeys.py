@@ -27,6 +27,7 @@ from tests.aws.console_journey import console
 from tests.aws.payment_journeys import pay_as_customer, payments, start_selling, take_money_as_operator
 from tests.dashboard.support import Visitor, ledger_item, mailed_links
 from tests.support.catalog import catalog_source
+from tests.support.provider import Raw
 from tests.support.stack import ADMIN_KEY, HELLO
 
 
@@ -48,6 +49,13 @@ def paid(requests, stack, http):
         crashed_request(stack, customer)
         http.post(path, json=body).raise_for_status()
         assert http.post(path, json=body | {"model": "no/such"}).status_code == 404
+
+
+def responses(stack, http):
+    body, usage = {"model": "test/openai", "input": "Hello"}, {"input_tokens": 10, "output_tokens": 5}
+    output = [{"type": "compaction", "id": "c1", "encrypted_content": "sealed"}]
+    stack.provider.queue(Raw({"id": "r1", "object": "response.compaction", "output": output, "usage": usage}))
+    paid({"/v1/responses/compact": body, "/v1/responses": body}, stack, http)
 
 
 def account(stack, http):
@@ -187,13 +195,7 @@ JOURNEYS = {
             "/v1/messages/count_tokens": {"model": "test/messages", "messages": HELLO},
         },
     ),
-    "responses": partial(
-        paid,
-        {
-            path: {"model": "test/openai", "input": "Hello"}
-            for path in ("/v1/responses", "/v1/responses/compact")
-        },
-    ),
+    "responses": responses,
     "embeddings": partial(paid, {"/v1/embeddings": {"model": "test/embed", "input": "Hello"}}),
     "account": account,
     "admin": admin,

@@ -1,7 +1,31 @@
+import os
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
+
+_SCREENS = {"desktop": {"width": 1280, "height": 800}, "phone": {"width": 375, "height": 720}}
+_UNNAMED_CONTROLS = """[...document.querySelectorAll("a, button, summary, select, input:not([type=hidden])")]
+  .filter((e) => !(e.textContent.trim() || e.labels?.length || e.matches("[aria-label], [aria-labelledby]")))
+    .map((e) => e.outerHTML)"""
+
+# Words and amounts that are short enough for a phone's line, and yet lie on two. A hyphen is a fair break.
+_BROKEN_WORDS = r"""() => {
+  const broken = [], texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  while (texts.nextNode()) {
+    const parent = texts.currentNode.parentElement;
+    if (parent.closest(".unseen, pre") || !parent.checkVisibility()) continue;
+    for (const word of texts.currentNode.data.matchAll(/[^\s-]+/g)) {
+      const range = new Range();
+      range.setStart(texts.currentNode, word.index);
+      range.setEnd(texts.currentNode, word.index + word[0].length);
+      const lines = new Set([...range.getClientRects()].filter((box) => box.width).map((box) => box.top));
+      if (word[0].length <= 20 && lines.size > 1) broken.push(word[0]);
+    }
+  }
+  return broken;
+}"""
 
 
 @pytest.fixture(scope="session")
@@ -49,3 +73,23 @@ def sign_in(page):
         page.wait_for_url("**/dashboard/keys")
 
     return use
+
+
+@pytest.fixture
+def inspect(page, stack):
+    """Checks a page's layout. With `SCREENSHOTS=<folder>`, pictures of it are saved there."""
+
+    def check(name, path=None):
+        if path:
+            page.goto(stack.url + path)
+        assert page.locator("h1").count() == 1
+        assert page.evaluate(_UNNAMED_CONTROLS) == []
+        for screen, size in _SCREENS.items():
+            page.set_viewport_size(size)
+            assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], (name, screen)
+            assert page.evaluate(_BROKEN_WORDS) == [], (name, screen)
+            for scheme in ("light", "dark") if (folder := os.environ.get("SCREENSHOTS")) else ():
+                page.emulate_media(color_scheme=scheme)
+                page.screenshot(path=Path(folder, f"{name}-{screen}-{scheme}.png"), full_page=True)
+
+    return check
