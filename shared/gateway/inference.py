@@ -23,6 +23,7 @@ from shared.gateway.gateway import Endpoint, Gateway
 from shared.gateway.holding import hold
 from shared.gateway.memory import RequestMemory
 from shared.gateway.model_request import ModelRequest, check_request
+from shared.gateway.route_weights import Repeats
 from shared.gateway.settlement import Settlement
 from shared.gateway.stopping import is_stopping
 from shared.gateway.timing import Timing
@@ -55,6 +56,7 @@ class Inference:
         providers = Providers(credentials, timing.connect_s, timing.silence_s, transport)
         cooldowns = Cooldowns(deployment.clock, timing.rest_s)
         self._counter = InputCounter(providers)
+        self._repeats = Repeats()
         self._forwarder = Forwarder(providers, cooldowns, self.gateway.monitor)
 
     def app(self, formats: dict[str, ApiFormat]) -> FastAPI:
@@ -72,7 +74,9 @@ class Inference:
         async with self._memory.parsed_body(context.incoming, caller.key.account_id, api_format) as body:
             catalog = await self.gateway.catalog()
             context.alias = await self._offered_alias(caller, catalog, body["model"])
-            request = check_request(api_format, catalog, body, context.incoming.anthropic_headers())
+            headers = context.incoming.anthropic_headers()
+            repeats = self._repeats if api_format.billed else None
+            request = check_request(api_format, catalog, body, headers, repeats)
             await (self._generate if api_format.billed else self._count)(context, caller, request)
 
     async def _offered_alias(self, caller: Caller, catalog: Catalog, alias: str) -> str:

@@ -6,7 +6,7 @@ from shared.billing.refusals import model_not_found
 from shared.catalog.schema import Catalog, Model
 from shared.errors import GatewayError
 from shared.gateway.route_calls import RouteCall, route_calls_for
-from shared.gateway.route_weights import in_weighted_order
+from shared.gateway.route_weights import Repeats, in_weighted_order
 from shared.translate.registry import respelled
 from shared.wire.format import ApiFormat
 from shared.wire.isolation import check_isolation
@@ -29,7 +29,11 @@ class ModelRequest:
 
 
 def check_request(
-    api_format: ApiFormat, catalog: Catalog, body: Json, headers: dict[str, str]
+    api_format: ApiFormat,
+    catalog: Catalog,
+    body: Json,
+    headers: dict[str, str],
+    repeats: Repeats | None = None,
 ) -> ModelRequest:
     """`body` comes from `wire.request.parse`, and `headers` are those that may reach a provider."""
     alias = body["model"]
@@ -45,7 +49,9 @@ def check_request(
     check_isolation(body, parts, api_format.name, model.price)
     if model.capabilities and not {"images", "embeddings"} & {*model.capabilities}:
         _refuse_images(alias, parts, api_format.betas(headers) is not None)
-    return ModelRequest(api_format, catalog, alias, model, body, parts, in_weighted_order(calls, body))
+    return ModelRequest(
+        api_format, catalog, alias, model, body, parts, in_weighted_order(calls, body, repeats)
+    )
 
 
 def _refuse_images(alias: str, parts: list[Json], speaks_messages: bool) -> None:

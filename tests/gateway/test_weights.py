@@ -2,7 +2,10 @@
 
 from collections import Counter
 
+import pytest
+
 from shared.gateway.model_request import check_request
+from shared.gateway.route_weights import Repeats
 from shared.wire.chat import CHAT
 from tests.support.catalog import make_catalog
 
@@ -15,8 +18,9 @@ def catalog_with(*weights, translated=()):
     return make_catalog(models={"test/chat": {"routes": routes}})
 
 
-def order(catalog, *turns, **fields):
-    request = check_request(CHAT, catalog, {"model": "test/chat", "messages": list(turns), **fields}, {})
+def order(catalog, *turns, repeats=None, **fields):
+    body = {"model": "test/chat", "messages": list(turns), **fields}
+    request = check_request(CHAT, catalog, body, {}, repeats)
     return "".join(call.route.model for call in request.calls)
 
 
@@ -36,16 +40,14 @@ def test_conversations_are_shared_in_proportion_to_the_weights():
 
 
 def test_a_conversation_keeps_its_route_as_it_grows_and_its_cache_marks_move():
-    catalog = catalog_with(1, 1, 1)
+    catalog, repeats = catalog_with(1, 1, 1), Repeats()
     later = [{"role": "assistant", "content": "Yes?"}, user("More")]
 
     for number in range(20):
         marked = [{"type": "text", "text": f"Question {number}", "cache_control": {"type": "ephemeral"}}]
-        first = order(catalog, {"role": "system", "content": "It is 9:00."}, user(marked))
-        assert (
-            order(catalog, {"role": "system", "content": "It is 9:01."}, user(f"Question {number}"), *later)
-            == first
-        )
+        first = order(catalog, {"role": "system", "content": "It is 9:00."}, user(marked), repeats=repeats)
+        grown = [{"role": "system", "content": "It is 9:01."}, user(f"Question {number}"), *later]
+        assert order(catalog, *grown, repeats=repeats) == first
 
 
 def test_requests_with_one_prompt_cache_key_share_a_route():
@@ -60,3 +62,27 @@ def test_adding_a_route_moves_no_conversation_between_the_others():
 
 def test_routes_without_a_weight_and_translated_routes_keep_their_places():
     assert set(orders(catalog_with(100, 1, 1, None, translated=[0]))) == {"1230", "2130"}
+
+
+@pytest.mark.parametrize("examples", [[], [user("1 + 1?"), {"role": "assistant", "content": "2"}]])
+def test_short_requests_with_one_start_are_shared_too(examples):
+    catalog, repeats = catalog_with(1, 3), Repeats()
+    firsts = Counter(order(catalog, *examples, user("Hi"), repeats=repeats)[0] for _ in range(400))
+
+    assert 75 < firsts["0"] < 125
+
+
+@pytest.mark.parametrize(
+    ("text", "fields"), [("A long text. " * 400, {}), ("Hi", {"tools": [{"name": "weather"}]})]
+)
+def test_a_repeated_request_keeps_its_route_if_it_can_be_cached_or_has_tools(text, fields):
+    catalog, repeats = catalog_with(1, 1), Repeats()
+
+    assert len({order(catalog, user(text), repeats=repeats, **fields) for _ in range(20)}) == 1
+
+
+def test_one_question_about_many_images_is_shared():
+    catalog, question = catalog_with(1, 1), {"type": "text", "text": "What is this?"}
+    images = [{"type": "image_url", "image_url": {"url": f"https://example.com/{n}.png"}} for n in range(20)]
+
+    assert {order(catalog, user([question, image])) for image in images} == {"01", "10"}
