@@ -25,6 +25,9 @@ _RATES = {
 _SEARCHES = "web_searches_kcount"
 _UNREACHABLE = {"storage_searches_kcount"}  # the gateway refuses vector stores
 _SMALLEST = Decimal("1e-9")
+# The package lists these models' input and output together, but OpenAI limits the input by itself. Each row
+# is a pattern for the id, the listed window and the input limit. Source: LiteLLM 1.115's model list.
+_INPUT_LIMITS = ((r"gpt-5", 400_000, 272_000), (r"gpt-(5\.6|6)", 1_050_000, 922_000))
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +111,14 @@ def _listing(seller: Provider, model: ModelInfo) -> Listing:
     listed = {key for key, rate in vars(prices).items() if rate is not None and not key.startswith("_")}
     if uncarried := sorted(listed - {*_RATES, _SEARCHES, *_UNREACHABLE}):
         notes.append(f"The provider also charges for {', '.join(uncarried)}, which a catalog cannot price.")
-    return Listing(model.name, model.context_window, prices, notes)
+    return Listing(model.name, _input_limit(model), prices, notes)
+
+
+def _input_limit(model: ModelInfo) -> int | None:
+    for pattern, window, input_limit in _INPUT_LIMITS:
+        if window == model.context_window and re.search(pattern, model.id):
+            return input_limit
+    return model.context_window
 
 
 def _at(rate: Decimal | TieredPrices, above: int) -> Decimal:

@@ -71,6 +71,15 @@ def test_an_added_model_costs_what_the_package_says_and_sells_at_the_markup(run,
     assert to_usd(cost_nanos(model.price, usage)) == listed * Decimal("1.25")
 
 
+@pytest.mark.parametrize(
+    ("model", "tokens"), [("gpt-5.4-mini", 272_000), ("gpt-6.1-sol", 922_000), ("gpt-4o", 128_000)]
+)
+def test_an_added_models_context_window_is_its_input_limit(run, model, tokens):
+    FILE.write_text(PROVIDERS)
+    run(f"catalog add own {model} --priced-as openai --alias it --markup 0 --max-output-tokens 9 --yes")
+    assert parse_catalog(FILE.read_bytes()).models["it"].context_window == tokens
+
+
 def test_what_the_package_does_not_list_is_asked_for_and_never_guessed(run, monkeypatch):
     FILE.write_text(PROVIDERS)
     run(ADD)

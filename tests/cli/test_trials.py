@@ -144,6 +144,29 @@ def test_a_base_url_without_its_version_is_found(run, write, provider):
     assert f'base_url: "{provider.url}"' in run(TEST, code=1).stdout
 
 
+def test_a_web_page_in_place_of_the_api_points_to_the_base_url(run, write, provider):
+    provider.default = lambda got: Raw(b"<html>Sign in</html>")
+    assert "Check providers.acme.base_url" in run(TEST, code=1).stdout
+
+
+def test_a_plain_request_that_is_rejected_points_to_the_models_id(run, write, provider):
+    provider.default = lambda got: rejected("We have nothing called m.")
+    assert "Check the id m " in run(TEST, code=1).stdout
+
+
+def test_a_model_that_takes_tools_only_on_responses_gets_its_line(run, write, provider):
+    answer = strict_model()
+    provider.default = lambda got: (
+        rejected("Use /v1/responses.") if got.format == "chat" and got.body.get("tools") else answer(got)
+    )
+    write({"speaks": ["chat", "responses"]}, {"traits": {"rejects": ["seed"]}})
+    (failure,) = failures(run(f"{TEST} --json", code=1))
+    write(
+        {"speaks": ["chat", "responses"]}, yaml.safe_load(failure["fix"].split("\n")[0].partition(":  ")[2])
+    )
+    assert run(f"{TEST} --json")["ok"]
+
+
 def test_a_stream_without_usage_fails(run, write, provider):
     answer = strict_model()
     chunk = {"choices": [{"index": 0, "delta": {"content": "1"}, "finish_reason": "stop"}]}

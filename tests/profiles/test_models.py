@@ -251,3 +251,9 @@ def test_an_older_bedrock_claude_behind_an_unknown_host_gets_the_old_version():
     models = ("us.anthropic.claude-haiku-4-5-20251001-v1:0", "anthropic.claude-opus-5-6")
     sent = [send(model, {}, caller="messages", headers=headers).headers for model in models]
     assert [each["anthropic-version"] for each in sent] == ["2023-06-01", "2026-10-21"]
+
+
+def test_a_request_that_is_moved_to_responses_keeps_its_effort_with_no_capabilities_listed(monkeypatch):
+    monkeypatch.setattr("tests.profiles.routes.CAPABILITIES", [])
+    sent = send("gpt-6.1-sol", {"tools": [tool()], "reasoning_effort": "high"}, speaks=BOTH)
+    assert (sent.format, sent.body["reasoning"]["effort"]) == ("responses", "high")

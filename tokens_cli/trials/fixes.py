@@ -54,11 +54,11 @@ def fixes_for(probe: Probe, fault: Fault, call: RouteCall) -> Iterator[Fix]:
     if fault.error_code == "upstream_auth_error":
         if provider.secret and provider.auth != "sigv4":
             yield from (Fix("provider", "auth", scheme) for scheme in _AUTH_SCHEMES)
-    elif fault.error_code == "no_upstream_available":
+    elif fault.error_code == "no_upstream_available" or fault.is_a_page:
         if not provider.base_url.endswith("/v1"):
             yield Fix("provider", "base_url", f"{provider.base_url}/v1")
     elif fault.error_code in (None, "invalid_request") and call.api_format.name == "chat":
-        stated = call.route.traits.model_dump(mode="json", exclude_none=True) if call.route.traits else {}
+        stated = _stated_traits(call)
         for traits in _TRAITS_TO_TRY.get(probe, ()):
             if not ({"rejects", "accepts"} <= traits.keys() | stated.keys()):
                 yield Fix("route", "traits", _merged(stated, traits))
@@ -68,30 +68,41 @@ def advice_without_a_fix(probe: Probe, fault: Fault, call: RouteCall, speaks: tu
     provider, spoken = call.route.provider, call.api_format.name
     others = [name for name in speaks if name != spoken]
     without_format = f"If it does not serve {spoken}, set on this route:  speaks: {flow_text(others)}"
+    if fault.is_a_page or fault.error_code in ("upstream_unreachable", "upstream_timeout"):
+        return f"Check providers.{provider}.base_url: {call.provider.base_url}"
     match fault.error_code:
         case "upstream_auth_error":
             return (
                 f"Check the key in {call.provider.secret or f'providers.{provider}.secret'}, and its balance."
             )
-        case "upstream_unreachable" | "upstream_timeout":
-            return f"Check providers.{provider}.base_url: {call.provider.base_url}"
-        case "no_upstream_available":
-            check = f"Check the id {call.route.model} and providers.{provider}.base_url."
-            return f"{check} {without_format}" if others else check
         case "rate_limit_exceeded" | "upstream_error":
             return "This is the provider's own failure. Try again later."
+    if probe is probes.answers or fault.error_code == "no_upstream_available":
+        check = f"Check the id {call.route.model} and providers.{provider}.base_url."
+        return f"{check} {without_format}" if others else check
     if probe is probes.reports_streamed_usage and fault.error_code and spoken == "chat":
         return (
             "If it rejects `stream_options`, the charges for its streams can only be estimates. "
             "To allow that, set on this route:  traits: {rejects: [stream_options]}"
         )
     if probe is probes.completes_a_tool_loop:
-        rest = [name for name in call.model.capabilities if name != "tools"]
-        return (
-            f"If it takes tools only on Responses, add responses to `speaks` and set on this route:  "
-            f"traits: {{tools_in_chat: never}}  If it takes none, set:  capabilities: {flow_text(rest)}"
-        )
+        return _advice_on_tools(call, speaks)
     return without_format if others and fault.error_code else "No setting fixes this. Use another route."
+
+
+def _advice_on_tools(call: RouteCall, speaks: tuple[str, ...]) -> str:
+    rest = [name for name in call.model.capabilities if name != "tools"]
+    without_tools = f"If it takes no tools, set on the model:  capabilities: {flow_text(rest)}"
+    if call.api_format.name != "chat":
+        return without_tools
+    settings = f"traits: {flow_text(_merged(_stated_traits(call), {'tools_in_chat': 'never'}))}"
+    if "responses" not in speaks:
+        settings += ", and add responses to its provider's `speaks`"
+    return f"If it takes tools only on Responses, set on this route:  {settings}\n{without_tools}"
+
+
+def _stated_traits(call: RouteCall) -> Json:
+    return call.route.traits.model_dump(mode="json", exclude_none=True) if call.route.traits else {}
 
 
 def _merged(stated: Json, traits: Json) -> Json:

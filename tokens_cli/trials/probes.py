@@ -25,9 +25,10 @@ _WEATHER = {"name": "get_weather", "description": "Gives today's weather in a ci
 class Fault(Exception):
     """A probe failed, for the reason in its message. `error_code` is what a caller would have been told."""
 
-    def __init__(self, message: str, error_code: str | None = None) -> None:
+    def __init__(self, message: str, error_code: str | None = None, *, is_a_page: bool = False) -> None:
         super().__init__(message)
         self.error_code = error_code
+        self.is_a_page = is_a_page  # a web page came with a 200, so the address is not that of the API
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +43,8 @@ class Tested:
         exchange = await self.send(request)
         if error := exchange.forwarded.error:
             said = " ".join(exchange.provider_said.split())[:_LONGEST_QUOTE] or error.message
-            raise Fault(f"HTTP {exchange.status}: {said}" if exchange.status else said, error.code)
+            message = f"HTTP {exchange.status}: {said}" if exchange.status else said
+            raise Fault(message, error.code, is_a_page=exchange.status == 200 and said.startswith("<"))
         return exchange
 
 

@@ -34,7 +34,9 @@ def run_tests(tests: list[RouteTest], source: Source) -> tuple[Json, list[str]]:
         lines.append(f"{test.call.request['model']}: {_route_text(test.call)}")
         for result in test.results:
             lines.append(f"  {'FAIL' if result.fault else 'ok':4}  {result.check}")
-            lines += [f"        {said}" for said in (result.fault, result.fix) if said]
+            lines += [
+                f"        {line}" for line in f"{result.fault or ''}\n{result.fix or ''}".split("\n") if line
+            ]
     results = [result for test in tests for result in test.results]
     failed, spent_nanos = sum(bool(each.fault) for each in results), sum(test.spent_nanos for test in tests)
     lines.append(f"{len(results) - failed} passed, {failed} failed. It cost about {dollars(spent_nanos)}.")
