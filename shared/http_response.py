@@ -27,4 +27,5 @@ class HttpResponse:
         self.status = self._parser.get_status_code()
 
     def on_message_complete(self) -> None:
-        self.complete, self.keeps_connection = True, self._parser.should_keep_alive()
+        self.complete = self.status >= 200  # a response such as `100 Continue` is followed by the real one
+        self.keeps_connection = self.complete and self._parser.should_keep_alive()

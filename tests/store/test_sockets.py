@@ -14,7 +14,7 @@ from shared.store.sockets import SocketPool
 
 
 class Echo(BaseHTTPRequestHandler):
-    """Answers with the request's body. Two bodies also ask for a fault."""
+    """Answers with the request's body. Some bodies also say how to answer."""
 
     protocol_version = "HTTP/1.1"
 
@@ -22,6 +22,7 @@ class Echo(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["content-length"]))
         self.server.ports.append(self.client_address[1])
         if body == b"answer late":
+            self.wfile.write(b"HTTP/1.1 100 Continue\r\n\r\n")
             self.server.may_answer.wait()
         self.wfile.write(b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%b" % (len(body), body))
         self.close_connection = body == b"then hang up"
