@@ -50,6 +50,14 @@ def without_indexes(answer):
     return [{k: v for k, v in event.items() if k != "output_index"} for event in response_events(answer)]
 
 
+def all_at_index_0(answer):
+    return [event | {"output_index": 0} for event in response_events(answer)]
+
+
+def with_changing_ids(answer):
+    return [event | {"item_id": str(number)} for number, event in enumerate(response_events(answer))]
+
+
 DELIVERIES = {
     "whole": None,
     "streamed": response_events,
@@ -57,6 +65,8 @@ DELIVERIES = {
     "no done events": without(".done"),
     "only the last event": without(".delta", ".done", ".added", ".created"),
     "no output indexes": without_indexes,
+    "every output index is 0": all_at_index_0,
+    "item ids that change": with_changing_ids,
 }
 deliveries = pytest.mark.parametrize("events", DELIVERIES.values(), ids=DELIVERIES)
 

@@ -29,13 +29,37 @@ class ResponsesEvent(Struct):
     response: ResponseBody | None = None
 
 
+class _ItemIndexes:
+    """Tells which output item an event belongs to.
+
+    Some providers send no output index, or 0 for every item. Others change an item's id between its events.
+    """
+
+    def __init__(self) -> None:
+        self._by_id: dict[tuple[int | None, str | None], int] = {}
+        self._latest: dict[int, int] = {}  # by the output index that the provider sent
+        self._next = 0
+
+    def index_of(self, event: ResponsesEvent, item_id: str | None) -> int:
+        sent, is_added = event.output_index, event.type == "response.output_item.added"
+        if (sent, item_id) in self._by_id and (item_id or sent is None):
+            return self._by_id[sent, item_id]
+        if sent is not None and sent in self._latest and not is_added:
+            return self._latest[sent]
+        index = self._by_id[sent, item_id] = max(self._next, sent or 0)
+        self._next = index + 1
+        if sent is not None:
+            self._latest[sent] = index
+        return index
+
+
 class ChunksFromResponses:
     def __init__(self, writer: ChatWriter, origin: str) -> None:
         self._writer = writer
         self._origin = origin
         self._chunks = ChunkWriter(writer)
         self._response = ResponseBody()
-        self._indexes: dict[str | None, int] = {}  # by item id, for a provider that sends no output index
+        self._index_of = _ItemIndexes().index_of
         self._calls: dict[int, tuple[int, str]] = {}  # each call's number and name, by output index
         self._streamed: set[int] = set()  # the items whose text was sent
         self._done: set[int] = set()
@@ -73,11 +97,6 @@ class ChunksFromResponses:
             return []
         self._streamed.add(index)
         return deltas
-
-    def _index_of(self, event: ResponsesEvent, item_id: str | None) -> int:
-        if event.output_index is not None:
-            return event.output_index
-        return self._indexes.setdefault(item_id, len(self._indexes))
 
     def _start_call(self, index: int, item: ProviderItem) -> list[Json]:
         if not (item.is_call and item.name) or index in self._calls:
