@@ -170,7 +170,12 @@ class Billing:
             if request_id not in account.holds:
                 current = self._authorized(caller, account)
                 standing = Standing(account, catalog, self._clock())
-                decided = decide_or_ask_for_count(standing, current.key, alias, estimate, current.member)
+                try:
+                    decided = decide_or_ask_for_count(standing, current.key, alias, estimate, current.member)
+                except GatewayError:
+                    if current is not caller:
+                        self._require_unchanged(account)
+                    raise
                 account = self._table.retrying(lambda: send(current.key, decided))
             hold = account.holds[request_id]
             key, approval = sent[hold.attempt]
@@ -229,6 +234,11 @@ class Billing:
             caller = self._load_key(account, caller.key.id, caller.digest)
         check_access(account, caller.key, caller.digest, self._clock())
         return caller
+
+    def _require_unchanged(self, account: Account) -> None:
+        """A key is read after its snapshot. If it was edited in between, a refusal could have no cause."""
+        if (latest := self._accounts.read(account.id)).revision != account.revision:
+            raise StaleSnapshot(latest)
 
     def _load_key(self, account: Account, key_id: str, digest: str) -> Caller:
         key = self._keys.get(account.id, key_id)

@@ -5,7 +5,7 @@ import pytest
 from shared.billing.ledger import Outcome
 from shared.billing.pricing import Usage
 from shared.errors import GatewayError
-from shared.operations.keys import revoke_key, rotate_key
+from shared.operations.keys import revoke_key, rotate_key, update_key
 from tests.billing.values import CATALOG, USD
 from tests.store.shop import ANSWERED, CHARGE
 
@@ -36,7 +36,8 @@ def test_a_rotated_key_keeps_its_spend_and_loses_its_old_secret(shop):
     shop.serve(secret=old)
     new = rotate_key(shop.operator, shop.id, key.id).secret
     assert shop.refusal(secret=old) == "key_inactive"
-    assert shop.admit(secret=new).approval.caps[0].used == CHARGE
+    admission = shop.admit(secret=new)
+    assert admission.approval.standing.cap(admission.key).used == CHARGE
 
 
 def test_a_top_up_ends_a_refusal_and_a_lowered_limit_at_once(shop):
@@ -137,3 +138,20 @@ def test_counting_tokens_has_a_limit_of_its_own(shop):
     with pytest.raises(GatewayError, match="1 request a minute"):
         shop.billing.count(caller, CATALOG, "other")
     assert shop.refusal() is None
+
+
+def test_a_limit_that_is_lowered_after_a_request_ended_does_not_count_that_request(shop):
+    shop.credit("1")
+    key, secret = shop.new_key(concurrency=2)
+    running = shop.admit(secret=secret)
+    other = shop.instance()
+    other.identify(secret)
+    shop.credit("1")  # so that it must read the key again
+
+    def end_it_and_lower_the_limit():
+        shop.billing.settle(running.entry(ANSWERED))
+        update_key(shop.operator, shop.id, key.id, concurrency=1)
+
+    shop.before("GetItem", end_it_and_lower_the_limit)
+
+    assert shop.refusal(secret=secret, on=other) is None
