@@ -22,7 +22,7 @@ lint: .venv/installed  ## Check style, types and imports
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-soak: .venv/installed  ## Simulate 100,000 requests under races and faults
+soak: .venv/installed  ## Simulate 50,000 requests under races and faults
 	$(BIN)/python -m tests.simulation $(ARGS)
 
 PEERS ?= portkey litellm

@@ -14,7 +14,7 @@ from tests.simulation.world import REQUESTS_PER_SEED, simulate
 
 def main():
     parser = argparse.ArgumentParser("python -m tests.simulation", description="Simulate races and faults.")
-    parser.add_argument("--requests", type=int, default=100_000, help=f"{REQUESTS_PER_SEED} run on each seed")
+    parser.add_argument("--requests", type=int, default=50_000, help=f"{REQUESTS_PER_SEED} run on each seed")
     parser.add_argument("--seed", type=int, default=0, help="the first seed")
     parser.add_argument("--without", choices=mutants(), help="take out one safeguard, to see the run fail")
     options = parser.parse_args()

@@ -17,7 +17,7 @@ PLANS = ["session", "counted", "daily"]
 PRICE_GROUPS = {"partner": {"factor": "0.8"}, "premium": {"factor": "1.33"}}
 
 # All but Grok's are below what the provider writes when it gets no limit.
-_MAX_OUTPUT_TOKENS = {"gpt": 32_000, "claude": 48_000, "deepseek": 4096, "reasoner": 48_000, "grok": 12_000}
+_MAX_OUTPUT_TOKENS = dict.fromkeys(ALIASES, (4096, 32_000, 48_000, 48_000)) | {"grok": (12_000,)}
 
 
 def random_catalog(rng):
@@ -68,7 +68,7 @@ def _model(rng, alias):
     price = {"input": usd, "output": output, "cache_read": usd / 10}
     model = {
         "context_window": CONTEXT_WINDOW,
-        "max_output_tokens": _MAX_OUTPUT_TOKENS[alias],
+        "max_output_tokens": rng.choice(_MAX_OUTPUT_TOKENS[alias]),
         "capabilities": ["tools", "images", "pdf", *["reasoning"] * rng.randint(0, 1)],
         "bridge_responses": True,
         "routes": [

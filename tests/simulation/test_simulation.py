@@ -41,12 +41,10 @@ RARE_PATHS = {
 }
 # A safeguard is sought first in the scenario where its loss shows soonest.
 SOONEST_IN = {
-    "no debt": "overruns",
-    "session": "outages",
-    "still full": "outages",
-    "still scarce": "overruns",
-    "renewal once": "commands",
-    "rate of the order": "commands",
+    **dict.fromkeys(("payment once", "lost notifications", "rate of the order", "chargebacks"), "commands"),
+    **dict.fromkeys(("voucher once", "renewal once", "still covered", "group offers"), "commands"),
+    **dict.fromkeys(("session", "still full", "window"), "outages"),
+    **dict.fromkeys(("no debt", "still scarce", "linked files", "late charge within funds"), "overruns"),
 }
 
 
