@@ -11,12 +11,14 @@ from shared.gateway.relay import Relay
 from shared.gateway.response_writer import ResponseWriter
 from shared.gateway.route_calls import RouteCall
 from shared.providers.client import AnswerTooLarge, ProviderResponse, cut_short
-from shared.wire.failures import MISSHAPEN, unreadable
+from shared.wire.failures import MISSHAPEN, ProviderFailure, unreadable
 from shared.wire.json import Json, as_object, encode
 from shared.wire.json_repair import field_in_tail
 from shared.wire.sse import MAX_EVENT_BYTES, EventSplitter, unnamed
 from shared.wire.usage import stated_searches, tiers_in
 from shared.wire.usage_meter import ExpectedUsage
+
+_END_MARK_S = 2  # how long a stream may be silent once it has given its finish reason and its usage
 
 
 class AnswerReader:
@@ -31,6 +33,7 @@ class AnswerReader:
         self._response = response
         self._is_last_route = is_last_route
         self._kept_back = bytearray()
+        self._relay: Relay | None = None
 
     async def read(self, answer: ProviderResponse) -> bytes:
         """Returns the end of the caller's response, unsent. For an unstreamed answer that is all of it."""
@@ -44,6 +47,14 @@ class AnswerReader:
         self.first_output_at = time.monotonic()
         self._response.route_headers |= answer.passed_headers
         return body
+
+    def ending_after_silence(self) -> bytes | None:
+        """The end of a stream that timed out. None unless its answer was whole."""
+        relay = self._relay
+        if relay and not self._response.waiting_for_caller:
+            with suppress(ProviderFailure, GatewayError, *MISSHAPEN):
+                return self._ending(relay)
+        return None
 
     async def _read_whole(self, answer: ProviderResponse, start: bytes = b"") -> Json:
         api_format = self._call.api_format
@@ -75,6 +86,7 @@ class AnswerReader:
         response = self._response
         response.start_pinging()
         relay, chunk = await self._begin(answer)
+        self._relay = relay
         # A connection that breaks is a failure only if the answer is not whole, which `check` decides.
         with suppress(GatewayError):
             while chunk is not None:
@@ -83,9 +95,21 @@ class AnswerReader:
                     sendable = self._before_output(sendable, answer, relay)
                 if sendable:
                     await response.write(sendable)
-                chunk = None if relay.ended else await answer.next_chunk()
+                if relay.ended:
+                    break
+                awaits_end = self.meter.finish_reason and self._lacks_only_its_end(relay)
+                chunk = await (_chunk_if_soon(answer) if awaits_end else answer.next_chunk())
         if sendable := self._before_output(relay.flush(), answer, relay):
             await response.write(sendable)
+        return self._ending(relay)
+
+    def _lacks_only_its_end(self, relay: Relay) -> bool:
+        """Of several choices, one may not have begun yet."""
+        call = self._call
+        return relay.complete and self.meter.is_exact and call.caller_format.choices(call.request) == 1
+
+    def _ending(self, relay: Relay) -> bytes:
+        """Raises unless the answer was whole."""
         relay.check()
         return bytes(self._kept_back) + relay.ending(self.meter.usage())
 
@@ -113,3 +137,10 @@ class AnswerReader:
         self._response.route_headers |= answer.passed_headers
         sendable, self._kept_back = bytes(self._kept_back), bytearray()
         return sendable
+
+
+async def _chunk_if_soon(answer: ProviderResponse) -> bytes | None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_END_MARK_S):
+            return await answer.next_chunk()
+    return None

@@ -94,6 +94,8 @@ class Forwarder:
                 ending = await reader.read(answer)
         except (Exception, asyncio.CancelledError) as raised:  # noqa: BLE001 - it is returned as the error
             failure = raised
+        if isinstance(failure, TimeoutError) and (whole := reader.ending_after_silence()):
+            ending, failure = whole, None
 
         meter = reader.meter
         error = self._error_for(failure, call, outgoing) if failure else None

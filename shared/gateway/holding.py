@@ -1,9 +1,13 @@
 """Estimates what a request can cost, counts its prompt if that matters, and holds the amount."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
+from shared.billing.pricing import Estimate
 from shared.billing.quick_decision import CountNeeded
+from shared.errors import GatewayError
 from shared.estimate.prompt import Prompt
 from shared.gateway.billing import Admission, Caller, SentHold
 from shared.gateway.counting import InputCounter
@@ -12,6 +16,8 @@ from shared.gateway.gateway import Gateway
 from shared.gateway.model_request import ModelRequest
 from shared.wire.bounds import Bounds
 from shared.wire.usage_meter import ExpectedUsage
+
+_FOR_LACK_OF_FUNDS = ("insufficient_credits", "monthly_spend_cap_exceeded")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,12 +43,13 @@ async def hold(
 
     sent: list[SentHold] = []
     admit = partial(billing.admit, caller, request_id, catalog, alias, deadline=ends_at, sent=sent)
-    try:
-        admission = await gateway.in_thread_uncancelled(admit, estimate)
-    except CountNeeded:
-        await gateway.in_thread(billing.count, caller, catalog, alias, "counted")
-        estimate = estimate.with_input(await counter.count(request.calls, prompt))
-        admission = await gateway.in_thread_uncancelled(admit, estimate)
+    with _explaining_the_amount(estimate, prompt):
+        try:
+            admission = await gateway.in_thread_uncancelled(admit, estimate)
+        except CountNeeded:
+            await gateway.in_thread(billing.count, caller, catalog, alias, "counted")
+            estimate = estimate.with_input(await counter.count(request.calls, prompt))
+            admission = await gateway.in_thread_uncancelled(admit, estimate)
 
     approval = admission.approval
     most_output = (approval.output_limit + estimate.unlimited_output_tokens) * estimate.choices
@@ -51,3 +58,24 @@ async def hold(
         Bounds(approval.output_limit, approval.tool_uses),
         ExpectedUsage(estimate.likely_input_tokens, most_output),
     )
+
+
+@contextmanager
+def _explaining_the_amount(estimate: Estimate, prompt: Prompt) -> Iterator[None]:
+    """A short request can need many dollars, so a refusal for lack of funds says why."""
+    try:
+        yield
+    except GatewayError as refusal:
+        if refusal.code in _FOR_LACK_OF_FUNDS and (reason := _unseen_cost(estimate, prompt)):
+            raise GatewayError(refusal.code, f"{reason} {refusal.message}") from None
+        raise
+
+
+def _unseen_cost(estimate: Estimate, prompt: Prompt) -> str | None:
+    if any(tool.names and tool.result_tokens != 0 for tool in estimate.server_tools):
+        return "Tools that the provider runs need funds for the most that they can return."
+    if any(attachment.linked for attachment in prompt.attachments):
+        return "A linked file needs funds for the most that it can be. One that is sent inline is measured."
+    if estimate.unlimited_output_tokens:
+        return "The output limit does not cover all that this request can write, so the rest needs funds too."
+    return None

@@ -27,6 +27,10 @@ class Relay:
     def failure(self) -> ProviderFailure | GatewayError | None:
         return self._source.failure or self._fault
 
+    @property
+    def complete(self) -> bool:
+        return self._source.complete
+
     def feed(self, chunk: bytes) -> bytes:
         """All that can be sent now. The events before a faulty one are still sent."""
         sendable: list[bytes] = []
@@ -52,7 +56,7 @@ class Relay:
         """Raises unless the answer was whole."""
         if failure := self.failure:
             raise failure
-        if not self._source.complete:
+        if not self.complete:
             raise cut_short()
 
     def ending(self, usage: Usage) -> bytes:

@@ -31,6 +31,7 @@ class AccountChange:
     counts: Mapping[CounterId, int] = field(default_factory=dict)
     writes: Sequence[Item] = ()
     removed_counters: Sequence[CounterId] = ()
+    caps: Mapping[CounterId, int] = field(default_factory=dict)  # that `counts` must stay within
     before_minute: int | None = None  # once the account reaches this minute, the change is worked out again
 
 
@@ -96,6 +97,8 @@ def _update(account: Account, amendment: AccountChange) -> Item:
         # Requests do not wait their turn, so funds that covered a withdrawal may have gone since.
         free = update.path("free_nanos")
         update.require("still covered", f"{free} >= {update.value(-amendment.wallet_nanos)}")
+    for counter, cap in amendment.caps.items():
+        update.require_at_most("still covered", counter, cap - amendment.counts[counter])
     if amendment.before_minute is not None:
         update.require("turn", f"{update.path('minute')} < {update.value(amendment.before_minute)}")
     update.add("revision", 1)

@@ -19,6 +19,7 @@ from shared.billing.ledger import ABANDONED, Entry
 from shared.billing.standing import Quota, Standing, Wallet
 from shared.store.accounts import AccountChange, Accounts, account_from
 from shared.store.documents import text
+from shared.store.late_charges import late_charge
 from shared.store.ledger import Ledger
 from shared.store.table import ConditionFailed, Item, StoreBusy, Table
 from shared.store.update import AccountUpdate
@@ -105,13 +106,7 @@ class Holds:
                 return None
             if recorded.hold != entry.hold:
                 raise NeverHeld(entry.request_id)
-            # The expired hold's funds may have been spent since. The caller is not put in debt for that.
-            unpaid_nanos = max(0, entry.wallet_nanos - max(0, account.free_nanos))
-            late = replace(
-                entry, charge_nanos=entry.charge_nanos - unpaid_nanos, revision=account.revision + 1
-            )
-            counts, writes = late.counts(account.counters), [self._ledger.late_write(late)]
-            return AccountChange(wallet_nanos=-late.wallet_nanos, counts=counts, writes=writes)
+            return late_charge(self._table, account, entry)
 
         held = self._accounts.read(entry.account_id).holds.get(entry.request_id)
         if held == entry.hold:

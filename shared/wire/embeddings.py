@@ -8,7 +8,7 @@ from msgspec import Raw
 
 from shared.billing.pricing import Usage
 from shared.wire.format import ApiFormat
-from shared.wire.json import Json, decode, encode
+from shared.wire.json import Json, as_object, decode, encode
 from shared.wire.usage_meter import UsageMeter
 
 _fields = msgspec.json.Decoder(dict[str, Raw]).decode
@@ -37,7 +37,8 @@ class Embeddings(ApiFormat):
         return {name: _items(raw) if name == "data" else decode(raw) for name, raw in _fields(body).items()}
 
     def _meter(self, answer: Json, meter: UsageMeter) -> None:
-        meter.record(answer.get("usage"))
+        if self.read_usage(usage := as_object(answer.get("usage"))).input:  # a count of zero is no report
+            meter.record(usage)
 
     def _repaired(self, answer: Json, meter: UsageMeter) -> Json:
         if meter.is_exact:

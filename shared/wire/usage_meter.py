@@ -70,7 +70,14 @@ class UsageMeter:
 
     @property
     def is_exact(self) -> bool:
-        """Whether the provider has reported usage, and written nothing since."""
+        """Whether the report covers the whole call. Beside output, a count of zero is no report."""
+        if not self._is_reported_to_the_end:
+            return False
+        usage = self.read_usage(self.report)
+        return not self.pieces or bool(usage.prompt and usage.output)
+
+    @property
+    def _is_reported_to_the_end(self) -> bool:
         return self._pieces_reported == self.pieces and has_counts(self.report)
 
     @property
@@ -121,8 +128,12 @@ class UsageMeter:
     def _completed(self, reported: Usage | None, likely_input: Usage) -> Usage:
         """Adds what the answer itself showed, and an estimate of the output that no report covers."""
         usage = reported or likely_input
+        if not (usage.prompt or self.is_exact):
+            usage = replace(
+                likely_input, output=usage.output, searches=usage.searches, service_tiers=usage.service_tiers
+            )
         output = usage.output
-        if not (reported and self.is_exact):
+        if not (output and self._is_reported_to_the_end):
             written = max(self.pieces, -(-self.characters // CHARACTERS_PER_TOKEN))
             output = max(output, min(written, self.expected.most_output_tokens))
         seen = tool_uses.billed(self.tool_uses)

@@ -6,6 +6,7 @@ from decimal import Decimal
 import pytest
 
 from shared.billing.pricing import Usage
+from shared.gateway import answer_reader
 from shared.wire.chat import Chat
 from shared.wire.responses import Responses
 from tests.support.answers import REPLY_USD, accepted, events, refusal
@@ -301,6 +302,55 @@ def test_silence_is_free_and_final_and_its_likely_cost_is_recorded(stack, custom
     (attempt,) = customer.entry(response).outcome.attempts
     assert (response.headers["x-should-retry"], customer.balance()) == ("false", 10)
     assert (attempt.cost_nanos > 0, attempt.cost_estimated) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("spoken", "pieces", "estimated"),
+    [
+        ("chat", [chunk("Hi", "stop"), chunk(choices=[], usage=USAGE)], False),
+        ("chat", [chunk("Hi", "stop")], True),
+        (
+            "messages",
+            [message_start(input_tokens=10), text_delta("Hi"), message_end(output_tokens=5)[0]],
+            False,
+        ),
+    ],
+)
+def test_a_whole_answer_ends_well_though_its_connection_stays_open_and_silent(
+    stack, customer, provider, monkeypatch, spoken, pieces, estimated
+):
+    monkeypatch.setattr(answer_reader, "_END_MARK_S", 0.05)
+    stack.settings["TOKENS_SILENCE_S"] = "1" if estimated else "600"  # a usage is waited for
+    provider.queue(Stream([*pieces, provider.gate()]))
+
+    response = ask(customer, "chat", spoken, stream=True)
+
+    outcome = customer.entry(response).outcome
+    assert response.content.endswith(DONE)
+    assert (outcome.status, outcome.estimated) == (200, estimated)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(("prompt", "output"), [(0, 0), (0, 3), (9, 0)])
+def test_a_count_of_zero_beside_text_is_replaced_by_a_marked_estimate(
+    customer, provider, stream, prompt, output
+):
+    usage, text = {"prompt_tokens": prompt, "completion_tokens": output}, "x" * 40
+    streamed = Stream([chunk(text, "stop", usage=usage), DONE])
+    provider.queue(streamed if stream else Raw(chat_answer(text, usage=usage)))
+
+    outcome = customer.entry(accepted(ask(customer, "chat", stream=stream))).outcome
+
+    assert (outcome.usage.output, outcome.estimated) == (output or 10, True)
+    assert outcome.usage.input == prompt if prompt else outcome.usage.input > 10
+
+
+def test_embeddings_with_a_count_of_zero_are_charged_an_estimate(customer, provider):
+    provider.queue(Raw({"data": [{"embedding": [0.5]}], "usage": {"prompt_tokens": 0, "total_tokens": 0}}))
+
+    response = customer.http.post("/v1/embeddings", json={"model": "test/embed", "input": "word" * 100})
+
+    assert customer.entry(response).outcome.usage.input >= 100
 
 
 def test_max_tokens_0_warms_the_cache_and_pays_for_the_input(customer, provider):

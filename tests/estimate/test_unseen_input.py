@@ -117,6 +117,24 @@ def test_reasoning_that_the_limit_does_not_cover_is_held_for_the_models_maximum(
     assert held_usd(customer, customer.chat("grok", max_tokens=16)) > Decimal("0.064")
 
 
+def test_tool_calls_that_the_limit_does_not_cover_are_held_for_the_models_maximum(stack, customer):
+    stack.change_catalog(models={"grok": model("chat", "grok-4.20-non-reasoning")})
+    tools = [{"type": "function", "function": {"name": "write"}}]
+
+    assert held_usd(customer, customer.chat("grok", max_tokens=16)) < Decimal("0.003")
+    assert held_usd(customer, customer.chat("grok", max_tokens=16, tools=tools)) > Decimal("0.064")
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [({"tools": [FETCH]}, "Tools that the provider runs"), ({"messages": LINKED}, "A linked file")],
+)
+def test_a_refusal_says_why_a_short_request_needs_so_much(stack, fields, reason):
+    error = stack.customer("0.05").messages(**fields).json()["error"]
+
+    assert (error["code"], error["message"][: len(reason)]) == ("insufficient_credits", reason)
+
+
 def test_a_prediction_is_held_as_output_too(customer):
     prediction = {"type": "content", "content": "1 " * 5000}
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from tests.simulation.callers import Ask
+from tests.simulation.periods import month_end
 from tests.simulation.prices import PriceList
 
 
@@ -54,6 +55,14 @@ class Request:
     logged_for_replay: bool = False
     charged: bool = False
     given_up: bool = False  # answered with a 503
+
+    @property
+    def budgets(self):
+        """A key's and a member's spend counts whether or not they had a limit when the request began."""
+        claimed = {name for _, name, _ in self.claim.budgets}
+        month = month_end(int(self.started // 60))
+        unclaimed = [("usd", name, month) for name in self.credential.spenders if name not in claimed]
+        return [*self.claim.budgets, *unclaimed]
 
     @property
     def overran(self):

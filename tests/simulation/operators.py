@@ -89,9 +89,12 @@ class Operator:
             if request.cost is None:
                 return books
             self._oracle.events["charged late"] += 1
-            # The hold has expired, and its funds may have been spent. That must not put the caller in debt.
-            nanos = min(request.cost, max(0, books.free)) if request.claim.from_wallet else request.cost
-            return self._oracle.charge(books, request, nanos)
+            # The hold has expired, and its funds may have been spent. That must pass no exact limit.
+            rooms = [books.free] if request.claim.from_wallet else []
+            for budget in request.budgets:
+                if budget[1] in request.credential.spenders and (cap := books.cap(budget[1])) is not None:
+                    rooms.append(cap - books.taken(budget))
+            return self._oracle.charge(books, request, max(0, min([request.cost, *rooms])))
 
         def replay():
             Holds(self._actor.table).replay(entry)

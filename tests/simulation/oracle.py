@@ -95,13 +95,9 @@ class Oracle:
         require(not request.charged, "A request was charged twice.", request)
         request.charged = True
         self.events["charged"] += 1
-        # A key's and a member's spend counts whether or not they had a limit when the request began.
-        claimed = {name for _, name, _ in request.claim.budgets}
-        month = month_end(int(request.started // 60))
-        unclaimed = [("usd", name, month) for name in request.credential.spenders if name not in claimed]
         used = {
             budget: books.used.get(budget, 0) + (1 if budget[0] == "requests" else nanos)
-            for budget in (*request.claim.budgets, *unclaimed)
+            for budget in request.budgets
         }
         balance = books.balance - (nanos if request.claim.from_wallet else 0)
         return replace(books, balance=balance, used=books.used | used)

@@ -1,5 +1,7 @@
 """A hold ends once, whatever happens to the process or to its calls."""
 
+from functools import partial
+
 import pytest
 from msgspec.structs import replace
 
@@ -162,6 +164,18 @@ def test_a_charge_that_is_replayed_after_its_funds_were_spent_causes_no_debt(sho
 
     assert Holds(shop.table).replay(entry).charge_nanos == 1000
     assert shop.account().balance_nanos == 0
+    assert shop.audit().ok
+
+
+@pytest.mark.parametrize("spent", ["before the replay", "during it"])
+def test_a_charge_that_is_replayed_after_its_cap_was_spent_stays_within_the_cap(shop, spent):
+    key, secret = shop.new_key(monthly_cap_nanos=3_000_000)
+    entry = shop.admit(limit=100, secret=secret).entry(ANSWERED)
+    expire(shop)
+    spend = partial(shop.serve, limit=100, secret=secret)
+    spend() if spent == "before the replay" else shop.before("TransactWriteItems", spend)
+
+    assert Holds(shop.table).replay(entry).charge_nanos == key.monthly_cap_nanos - CHARGE
     assert shop.audit().ok
 
 
