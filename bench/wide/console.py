@@ -16,7 +16,17 @@ def console_tour(visitor: Visitor) -> None:
     ask("POST /console/sign-in", data={"token": link.partition("token=")[2]})
     for path in ("", "?by=day", "/accounts", "/accounts?q=customer", "/requests/{request}", "/changes"):
         ask(f"GET /console{path}")
-    for path in ("", "?failed=1", "/wallet", "/changes", "/credit", "/refund", "/plan", "/limits"):
+    for path in (
+        "",
+        "?failed=1",
+        "/wallet",
+        "/charges",
+        "/changes",
+        "/credit",
+        "/refund",
+        "/plan",
+        "/limits",
+    ):
         ask(f"GET {_OWN}{path}")
     form = hidden_fields(ask("GET /console/vouchers"))
     money = form | {"amount": "1", "currency": "USD"}

@@ -5,6 +5,7 @@ from fastapi import FastAPI
 from functions.console import (
     account_page,
     changes,
+    charges,
     failures,
     money_forms,
     overview,
@@ -24,7 +25,7 @@ def create_app(deployment: Deployment) -> FastAPI:
     app = guarded_app(deployment)
     for failure in failures.SHOWN:
         app.add_exception_handler(failure, failures.show)
-    of_accounts = (search, account_page, money_forms, terms_forms)
+    of_accounts = (search, account_page, charges, money_forms, terms_forms)
     for pages in (sign_in, overview, *of_accounts, request_page, payments, vouchers, changes):
         app.include_router(pages.router, prefix="/console")
     return app

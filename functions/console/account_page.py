@@ -22,7 +22,8 @@ from shared.store.ledger import Ledger
 from shared.store.orders import Orders
 
 RECENT = 5  # credits, payments and changes on the account's own page
-ROWS_PER_PAGE = 25
+RECENT_REQUESTS = 10  # before the operator asks for more, so that the sections below stay within reach
+ROWS_PER_PAGE = 50
 _SEARCHED_AT_ONCE = 500
 
 _NOTICES = {
@@ -56,6 +57,7 @@ def account_page(
         account=account,
         standing=standing,
         quotas=_plan_quotas(standing),
+        running=[hold for hold in account.holds.values() if hold.expires_at > visit.now],
         notice=_NOTICES.get(done),
         members=list_members(table, account),
         keys=keys,
@@ -97,9 +99,8 @@ def _plan_quotas(standing: Standing) -> list[Quota]:
 def _requests(visit: ConsoleVisit, account: Account, failed: bool, day: str, before: str) -> dict[str, Any]:
     """One screen of requests and refusals, newest first. With `failed`, only those that ended in an error."""
     span = Span(account.id, *parse_period(day, day), before or None, newest_first=True)
-    page_size = _SEARCHED_AT_ONCE if failed else ROWS_PER_PAGE + 1
+    count = ROWS_PER_PAGE if failed or day or before else RECENT_REQUESTS
+    page_size = _SEARCHED_AT_ONCE if failed else count + 1
     requests = list_with_refusals(Ledger(visit.deployment.table), span, page_size, visit.now)
-    lines, older = first_matching(
-        map(line_of, requests), lambda it: bool(it.error_code) or not failed, ROWS_PER_PAGE
-    )
+    lines, older = first_matching(map(line_of, requests), lambda it: bool(it.error_code) or not failed, count)
     return {"lines": lines, "older": older, "failed": failed, "day": day, "before": before}

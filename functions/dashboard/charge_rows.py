@@ -1,5 +1,6 @@
 """A request's charge as the rows of a table: each count, its rate, and what they come to."""
 
+import math
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -21,17 +22,18 @@ class ChargeRow(NamedTuple):
     quantity: int
     rate: Decimal | None  # None where the ledger did not keep it
     per: str
+    tier_factor: Decimal = Decimal(1)
 
     @property
     def usd(self) -> Decimal:
-        """Before any service tier's factor."""
-        return self.quantity * (self.rate or Decimal(0)) / _UNITS[self.per]
+        return self.quantity * (self.rate or Decimal(0)) * self.tier_factor / _UNITS[self.per]
 
 
 def charge_rows(usage: Usage, rates: AppliedRates | None) -> list[ChargeRow]:
     token_rates, fees = (rates.per_million_tokens, rates.per_use) if rates else ({}, {})
+    tier_factor = math.prod(rates.service_tiers.values() if rates else (), start=Decimal(1))
     tokens = [
-        ChargeRow(label, count, token_rates.get(name), "per million")
+        ChargeRow(label, count, token_rates.get(name), "per million", tier_factor)
         for name, label in _COUNT_LABELS.items()
         if (count := getattr(usage, name))
     ]

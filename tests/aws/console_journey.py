@@ -45,7 +45,7 @@ def console(stack, http):
 
     for path in ("", "/payments", "/vouchers", "/changes", f"/requests/{request_id}"):
         operator.read(f"/console{path}")
-    for path in ("/wallet", "/changes"):
+    for path in ("/wallet", "/changes", "/charges"):
         operator.read(own + path)
     operator.read("/console/accounts", q="a@example.com")
     assert operator.submit("/console/sign-out").status_code == 303

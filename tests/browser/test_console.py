@@ -148,7 +148,7 @@ def test_a_busy_gateways_pages_fit(stack, store, page, inspect, open_console):
 
     open_console()
     pages = {"overview": "/console", "account": own, "long": f"/console/accounts/{longest.account_id}"}
-    pages |= {name: f"{own}/{name}" for name in ("credit", "refund", "plan", "limits", "wallet")}
+    pages |= {name: f"{own}/{name}" for name in ("credit", "refund", "plan", "limits", "wallet", "charges")}
     pages |= {name: f"/console/{name}" for name in ("accounts", "changes", "payments")}
     pages["request"] = f"/console/requests/{request_id(failed_over)}"
     pages["refusal"] = f"/console/requests/{request_id(refused)}"

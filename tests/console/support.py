@@ -1,5 +1,12 @@
-"""An HTTP client that is signed in to the console."""
+"""An HTTP client that is signed in to the console, and a check of the overview's sums."""
 
+from datetime import timedelta
+
+from shared.billing.daily_totals import day_of
+from shared.operations.actor import Actor
+from shared.operations.margins import Margin
+from shared.operations.overview import read_overview
+from shared.operations.reports import Question, usage_report
 from tests.dashboard.support import Visitor, hidden_fields
 
 
@@ -33,3 +40,24 @@ def listed_customer(stack, name="Northwind", usd="10", **fields):
     if usd:
         customer.credit(usd)
     return customer
+
+
+def last_week(stack):
+    return [day_of(stack.clock()) - timedelta(n) for n in range(6, -1, -1)]
+
+
+def margins(sums):
+    return {tuple(map(str, labels)): (it["requests"], Margin.of(it)) for labels, it in sums.items()}
+
+
+def overview(stack, days=None, out_of_time=lambda: False):
+    return read_overview(Actor(stack.deployment), days or last_week(stack), out_of_time)
+
+
+def assert_agrees(stack, found=None, days=None):
+    """With the admin API's report, which reads every account each time."""
+    days = days or last_week(stack)
+    question = Question(("day", "model", "provider"), days[0], days[-1])
+    report = usage_report(Actor(stack.deployment), question, None, lambda: False)
+    assert report.rows
+    assert margins((found or overview(stack, days)).sums) == margins(report.rows)

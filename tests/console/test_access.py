@@ -20,6 +20,7 @@ FOR_OPERATORS = {
     "GET /console/accounts/{account_id}": 200,
     "GET /console/accounts/{account_id}/wallet": 200,
     "GET /console/accounts/{account_id}/changes": 200,
+    "GET /console/accounts/{account_id}/charges": 200,
     "GET /console/accounts/{account_id}/credit": 200,
     "POST /console/accounts/{account_id}/credit": 303,
     "GET /console/accounts/{account_id}/refund": 200,

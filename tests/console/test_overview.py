@@ -1,18 +1,14 @@
 """The overview's saved sums always agree with the admin API's report, which reads every account."""
 
 from collections import Counter, defaultdict
-from datetime import timedelta
 
 import pytest
 
 from functions.totals import follow_ledger
 from shared.billing.daily_totals import day_of
 from shared.operations import day_summaries
-from shared.operations.actor import Actor
-from shared.operations.margins import Margin
-from shared.operations.overview import Overview, read_overview
-from shared.operations.reports import Question, usage_report
-from tests.console.support import listed_customer
+from shared.operations.overview import Overview
+from tests.console.support import assert_agrees, last_week, listed_customer, overview
 from tests.dashboard.support import ledger_item, make_entry, record
 
 DAY_S = 24 * 3600
@@ -37,26 +33,6 @@ def customers(stack, store):
     ]
     record(store, entries)
     return customers
-
-
-def last_week(stack):
-    return [day_of(stack.clock()) - timedelta(n) for n in range(6, -1, -1)]
-
-
-def margins(sums):
-    return {tuple(map(str, labels)): (it["requests"], Margin.of(it)) for labels, it in sums.items()}
-
-
-def overview(stack, days=None, out_of_time=lambda: False):
-    return read_overview(Actor(stack.deployment), days or last_week(stack), out_of_time)
-
-
-def assert_agrees(stack, found=None, days=None):
-    days = days or last_week(stack)
-    question = Question(("day", "model", "provider"), days[0], days[-1])
-    report = usage_report(Actor(stack.deployment), question, None, lambda: False)
-    assert report.rows
-    assert margins((found or overview(stack, days)).sums) == margins(report.rows)
 
 
 def days_read(stack):
@@ -132,7 +108,7 @@ def test_a_large_gateway_reuses_todays_sums_for_a_while(stack, store, customers,
 
 def test_the_page_gives_revenue_cost_margin_and_losses(operator, customers):
     page = operator.read("/console", by="provider")
-    assert "Revenue $57.00 Cost $6.00 Margin $24.00 Losses $3.50" in page
+    assert "Revenue $57.00 Cost $6.00 Margin $24.00 On $33.00 of the revenue Losses $3.50" in page
     assert "Free failures $0.50 Unpaid debt $3.00 Requests 20 1 failed" in page
     assert "provider-1 8 0 0 $24.00 Unknown $0.00 $0.00 Unknown" in page
     assert "It leaves out $24.00 of revenue" in page

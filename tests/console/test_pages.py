@@ -1,16 +1,20 @@
 import html
 import re
+from decimal import Decimal
 
 import pytest
 
 from functions.console.causes import CAUSES
+from functions.dashboard.charge_rows import charge_rows
 from shared.billing.ids import new_request_id
+from shared.billing.pricing import Usage, applied_rates, charge_nanos
+from shared.catalog.schema import Price
 from shared.errors import STATUS
 from shared.operations.actor import Actor
 from shared.operations.keys import create_key
 from tests.console.support import listed_customer
 from tests.dashboard.support import make_entry, new_member, record, signed_in, words
-from tests.support.catalog import catalog_source, merged
+from tests.support.catalog import PRICE, catalog_source, merged
 from tests.support.payments import PaymentProviders
 
 MARKUP = '<img src=x onerror=alert(1)>"{{7*7}}'
@@ -83,6 +87,21 @@ def test_an_accounts_requests_come_in_pages_and_can_be_narrowed(stack, store, op
     assert request_ids(operator.get(own, day="2030-03-12")) == [yesterday.request_id]
 
 
+def test_an_accounts_charges_add_up_and_lead_to_a_days_requests(stack, store, operator, customer, own):
+    now, labels = stack.clock(), {"key_id": customer.key_id}
+    yesterday = make_entry(customer.account_id, now - 24 * 3600, nanos=3 * 10**9, **labels)
+    on_plan = make_entry(customer.account_id, now, nanos=10**9, model="test/openai", plan="pro", **labels)
+    record(store, [yesterday, on_plan])
+
+    by_day = operator.get(f"{own}/charges")
+    assert "the wallet paid $3.00 for requests, and plans covered $1.00" in words(by_day)
+    assert request_ids(follow(operator, by_day, "2030-03-12")) == [yesterday.request_id]
+    by_model = "test/chat 1 0 0 15 $3.00 $0.00 test/openai 1 0 0 15 $0.00 $1.00"
+    assert by_model in operator.read(f"{own}/charges", by="model")
+    for split, label in (("key", "Test key"), ("member", "boss@example.com"), ("project", "No project")):
+        assert f"{label} 2 0 0 30 $3.00 $1.00" in operator.read(f"{own}/charges", by=split)
+
+
 @pytest.mark.parametrize(
     ("path", "says"),
     [
@@ -101,6 +120,14 @@ def test_what_does_not_exist_is_said_to_be_missing(operator, path, says):
     assert says in words(answer)
 
 
+def test_the_rows_of_a_charge_add_up_to_it_with_a_service_tier_and_a_tool():
+    usage = Usage(input=1000, cache_read=500, output=30, searches=2, service_tiers=("priority",))
+    prices = {"web_search": "0.01", "service_tiers": {"priority": "1.5"}}
+    rates = applied_rates(Price.model_validate(PRICE | prices), usage)
+    assert sum(row.usd for row in charge_rows(usage, rates)) == Decimal("0.021665")
+    assert charge_nanos(rates, usage) == 21_665_000
+
+
 def test_every_error_code_has_an_explanation():
     assert CAUSES.keys() == {*STATUS, "abandoned"}
 
@@ -111,6 +138,7 @@ def test_customers_text_stays_text_on_every_page(stack, operator):
     key = create_key(actor, customer.account_id, MARKUP, project=MARKUP)
     customer.secret = key.secret
     request_id = customer.chat().headers["x-tokens-request-id"]
+    stack.feed.flush()
     money = {"amount": "1", "currency": "USD", "note": MARKUP}
     operator.submit(f"{own}/credit", **money, reference=MARKUP)
     operator.submit("/console/vouchers", **money, count="1")
@@ -118,7 +146,7 @@ def test_customers_text_stays_text_on_every_page(stack, operator):
     order.session["amount_total"] = 1
     order.complete()
 
-    paths = [own + path for path in ("", "/wallet", "/changes", "/refund", "/limits")]
+    paths = [own + path for path in ("", "/wallet", "/changes", "/refund", "/charges?by=project")]
     paths += [f"/console/{path}" for path in ("payments", "vouchers", "changes", f"requests/{request_id}")]
     for page in [*map(operator.get, paths), operator.get("/console/accounts", q=MARKUP[1:])]:
         assert MARKUP in words(page), page.url

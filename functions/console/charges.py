@@ -1,0 +1,52 @@
+"""Where an account's money went in a period: by day, model, key, member or project."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Literal
+
+from fastapi import APIRouter, Response
+
+from functions.console.visit import NamedAccount, Operator
+from functions.dashboard.periods import DEFAULT_PERIOD, period_named, periods_offered
+from functions.dashboard.usage import Sum
+from functions.dashboard.usage_names import Names, names_in
+from shared.billing.daily_totals import DailyTotal
+from shared.operations.keys import list_keys
+from shared.store.totals import Totals
+
+Split = Literal["day", "model", "key", "member", "project"]
+
+_LABEL_OF: dict[Split, Callable[[DailyTotal, Names], str]] = {
+    "day": lambda total, _: total.day.isoformat(),
+    "model": lambda total, _: total.model or "No model",
+    "key": lambda total, names: names.key(total.key_id),
+    "member": lambda total, names: names.member(total.member_id),
+    "project": lambda total, _: total.project or "No project",
+}
+
+router = APIRouter()
+
+
+@router.get("/accounts/{account_id}/charges")
+def charges_page(
+    visit: Operator, account: NamedAccount, period: str = DEFAULT_PERIOD, by: Split = "day"
+) -> Response:
+    table, shown = visit.deployment.table, period_named(period, visit.now)
+    names = names_in(table, account, list_keys(visit.actor, account.id))
+    whole, sums = Sum(), defaultdict[str, Sum](Sum)
+    for total in Totals(table).between(account.id, shown.first, shown.last, newest_first=True):
+        whole.add(total)
+        sums[_LABEL_OF[by](total, names)].add(total)
+    rows = list(sums.items())
+    if by != "day":
+        rows.sort(key=lambda row: row[1].wallet_nanos + row[1].plan_nanos, reverse=True)
+    return visit.page(
+        "console/charges.html",
+        account=account,
+        period=shown,
+        periods=list(dict.fromkeys([*periods_offered(account.terms.created_at, visit.now), shown])),
+        by=by,
+        splits=_LABEL_OF,
+        whole=whole,
+        rows=rows,
+    )
