@@ -51,7 +51,7 @@ class Oracle:
             item = new or old
             pk = item["pk"]["S"] if item else ""
             if pk.startswith("LEDGER#") and "ttl" not in item:  # only notes of refusals expire
-                self._recorded(item["sk"]["S"], old, new)
+                self._recorded(item["sk"]["S"], old, new, clock)
             elif pk.startswith("KEY#acct_") and new:
                 self._settings_stored(decode(new["data"]["S"]))
             elif pk.startswith("ACCOUNT#") and old != new:
@@ -106,13 +106,15 @@ class Oracle:
         books = self.books[stored["account_id"]]
         self.books[stored["account_id"]] = replace(books, settings=books.settings | {stored["id"]: stored})
 
-    def _recorded(self, sk, old, new):
+    def _recorded(self, sk, old, new, clock):
         require(old in (None, new), "The ledger was rewritten.", old, new)
         if old is None and (request := self.requests.get(sk)):
             entry = decode(new["data"]["S"])
             request.recorded = "abandoned" if entry["outcome"].get("error_code") == "abandoned" else "real"
             if request.recorded == "real":
                 request.cost = charge_due(request, entry)
+            elif claim := self.books[request.account_id].running.get(sk):
+                _require_over(request, claim, clock)
 
     def _amended(self, books, job, clock, account, changes):
         command = job.intent
@@ -180,10 +182,15 @@ class Oracle:
         ours = claim is request.claim
         if request.recorded == "real" and ours:
             return books if request.cost is None else self.charge(books, request, request.cost)
-        over = request.given_up or claim.expires_at <= clock
-        require(over, "A hold was dropped before it expired.", claim, request)
+        if not ours:  # the request's own hold was judged when it was recorded as abandoned
+            _require_over(request, claim, clock)
         self.events["abandoned" if request.recorded == "abandoned" else "stray hold released"] += 1
         return books
+
+
+def _require_over(request, claim, clock):
+    over = request.given_up or claim.expires_at <= clock
+    require(over, "A hold was dropped before it expired.", claim, request)
 
 
 def _verdicts(books, job):

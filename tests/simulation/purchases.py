@@ -19,7 +19,7 @@ class Buyer:
     def __init__(self, world):
         self._world, self._rng, self._commands = world, world.rng, world.commands
         self._actor = world.commands.actor
-        self.actions = {self.redeem_voucher: 1.5, self.buy_plan: 3, self.stop_renewing: 0.3}
+        self.actions = {self.redeem_voucher: 4, self.buy_plan: 3, self.stop_renewing: 0.3}
 
     def redeem_voucher(self, _):
         """Every account tries the same code at once."""

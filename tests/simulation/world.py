@@ -114,6 +114,8 @@ class World:
                 self.commands.later(None, partial(self.operator.top_up, account_id), 0)
 
     async def _call(self, account_id, kind):
+        if self.scenario.has_limits and self.rng.random() < 0.02:  # a refund races this request for the funds
+            self.commands.later(None, partial(self.operator.refund, account_id), 0)
         if not self.scheduler.failure:
             await self.rng.choice(self._gateways).serve(account_id, self._owner.credential(account_id), kind)
 
