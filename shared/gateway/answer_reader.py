@@ -19,6 +19,7 @@ from shared.wire.usage import stated_searches, tiers_in
 from shared.wire.usage_meter import ExpectedUsage
 
 _END_MARK_S = 2  # how long a stream may be silent once it has given its finish reason and its usage
+_ORDINARY_ENDS = ("stop", "end_turn", "completed")
 
 
 class AnswerReader:
@@ -40,10 +41,13 @@ class AnswerReader:
         try:
             if self._response.stream:
                 # In a task of its own, an event resumes only this coroutine and not all of its callers.
-                return await asyncio.create_task(self._pass_on(answer))
+                ending = await asyncio.create_task(self._pass_on(answer))
+                self._fail_over_if_empty()
+                return ending
             body = encode(self._call.present(await self._read_whole(answer)))
         except MISSHAPEN:
             raise unreadable() from None
+        self._fail_over_if_empty()
         self.first_output_at = time.monotonic()
         self._response.route_headers |= answer.passed_headers
         return body
@@ -55,6 +59,15 @@ class AnswerReader:
             with suppress(ProviderFailure, GatewayError, *MISSHAPEN):
                 return self._ending(relay)
         return None
+
+    def _fail_over_if_empty(self) -> None:
+        """An ordinary ending with neither output nor usage shows no sign that a model ran."""
+        meter = self.meter
+        if (
+            not (self._is_last_route or meter.pieces or meter.is_exact)
+            and meter.finish_reason in _ORDINARY_ENDS
+        ):
+            raise cut_short()
 
     async def _read_whole(self, answer: ProviderResponse, start: bytes = b"") -> Json:
         api_format = self._call.api_format

@@ -5,7 +5,7 @@ import pytest
 from shared.wire.failures import REJECTED, ProviderFailure
 from shared.wire.redaction import redacted
 from tests.support.answers import accepted, assert_untouched, refusal
-from tests.support.provider import Raw
+from tests.support.provider import Raw, Stream
 
 ACCOUNT, FILTERED, TOO_LONG = "upstream_auth_error", "content_filter", "context_length_exceeded"
 NO_MODEL = "no_upstream_available"
@@ -92,6 +92,15 @@ def test_the_operators_fault_moves_every_account_to_the_next_route(stack, custom
     accepted(customer.chat())
     accepted(stack.customer().chat())
     assert (len(provider.requests), len(backup.requests)) == (1, 2)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(("reason", "moves_on"), [("stop", True), ("content_filter", False)])
+def test_an_answer_with_no_output_and_no_usage_moves_on(customer, provider, backup, stream, reason, moves_on):
+    choice = {"index": 0, "delta" if stream else "message": {"role": "assistant"}, "finish_reason": reason}
+    provider.queue(Stream([{"choices": [choice]}]) if stream else Raw({"choices": [choice]}))
+    accepted(customer.chat(stream=stream))
+    assert len(backup.requests) == moves_on
 
 
 def test_the_callers_fault_is_not_tried_on_the_next_route(customer, provider, backup):
