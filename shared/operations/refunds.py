@@ -30,6 +30,7 @@ def priced_reversal(
 
 def rate_of_payments(actor: Actor, account_id: str, currency: str) -> Decimal | None:
     """For a refund that names no payment: the one rate at which the account has paid in this currency."""
+    _refuse_if_a_provider_may_report_it(actor, account_id, currency)
     if currency == "USD":
         return None
     credits = Ledger(actor.table).credits(account_id)
@@ -40,6 +41,17 @@ def rate_of_payments(actor: Actor, account_id: str, currency: str) -> Decimal | 
             "payment",
         )
     return next(iter(rates), None)
+
+
+def _refuse_if_a_provider_may_report_it(actor: Actor, account_id: str, currency: str) -> None:
+    for order in Orders(actor.table).newest_first(account_id):
+        provider = PROVIDER_TYPES[order.provider]
+        if provider.reports_reversals and order.kept and order.currency == currency:
+            raise Invalid(
+                f"This account has paid through {provider.label}. A refund made there leaves the wallet by "
+                "itself, so do not record it here too. To refund another payment, name it.",
+                "payment",
+            )
 
 
 def _read_payment(actor: Actor, account_id: str, reference: str) -> Credit:

@@ -180,3 +180,11 @@ def test_the_parts_of_the_sdk_that_the_bundle_leaves_out_are_never_loaded(provid
     providers.run("find_reversals")
     assert "stripe.checkout" in sys.modules
     assert not {"stripe.events", "stripe.params"} & set(sys.modules)
+
+
+def test_a_refund_that_stripe_may_report_too_must_name_another_payment(post, order):
+    order.complete()
+    post("credits", amount="5", currency="USD", reference="transfer")
+    refund = {"amount": "5", "currency": "USD", "reference": "out"}
+    assert "has paid through Stripe" in post("refunds", 400, **refund)
+    assert post("refunds", **refund, payment="transfer")["balance_usd"] == "20"

@@ -39,14 +39,14 @@ class Operator:
         self._post(account_id, "credit", debt_nanos + nanos)
 
     def refund(self, account_id):
+        """An adjustment takes funds as a refund does, and needs no payment to name."""
         if (free := self._oracle.books[account_id].free) > 0:
-            self._post(account_id, "refund", self._rng.choice((free, free, free // 2 + 1)))
+            self._post(account_id, "adjustment", -self._rng.choice((free, free, free // 2 + 1)))
 
     def _post(self, account_id, kind, nanos):
-        change = nanos if kind == "credit" else -nanos
         reference, amount = next(self._commands.references), f"{Decimal(nanos) / NANOS:.9f}"
         self._commands.twice(
-            Command(lambda books, _: replace(books, balance=books.balance + change), reference),
+            Command(lambda books, _: replace(books, balance=books.balance + nanos), reference),
             lambda: credits.post_credit(self._actor, account_id, amount, "USD", reference, kind=kind),
         )
 
