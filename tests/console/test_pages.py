@@ -154,7 +154,7 @@ def test_customers_text_stays_text_on_every_page(stack, operator):
 
 
 def test_each_kind_of_change_shows_who_made_it_and_the_old_and_new_values(stack, operator, customer, own):
-    stack.change_catalog(plans={"pro": {"price": "4"}})
+    stack.change_catalog(sell_plans=True, plans={"pro": {"price": "4"}})
     owner, member = signed_in(customer), new_member(customer)
     operator.submit(f"{own}/credit", amount="5", currency="USD", reference="a")
     operator.submit(f"{own}/limits", rpm="30")
