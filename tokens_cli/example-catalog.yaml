@@ -4,6 +4,9 @@
 # that plus 20%, in USD per million tokens. Input and output limits, capabilities and 12-hour cache rates
 # are from LiteLLM 1.115's model list, but Claude 5.6's output limit is from Pydantic AI 2.85. Providers
 # change all of these, so check them before you sell. `tokens catalog test` checks each route.
+#
+# `web_search` is USD for each search, and `tools` for each request that runs code. OpenAI's container costs
+# $0.03 for 20 minutes. Anthropic's costs $0.05 an hour, and a request lasts at most a quarter of one.
 
 # currencies: {BDT: 125}                # what a dollar costs, if you take credit in taka
 # payments:                             # lets customers add credit themselves; see docs/payments.md
@@ -51,22 +54,50 @@ models:
     max_output_tokens: 128000
     capabilities: [tools, images, pdf, reasoning]
     bridge_responses: true
-    price: {input: 4.8, output: 24, cache_read: 0.24, cache_write: 6, cache_write_1h: 9.6, web_search: 0.012}
+    price:
+      input: 4.8
+      output: 24
+      cache_read: 0.24
+      cache_write: 6
+      cache_write_1h: 9.6
+      web_search: 0.012
+      tools: {code_execution: 0.015}
     routes:
       - provider: anthropic
         model: claude-opus-5-6
-        cost: {input: 4, output: 20, cache_read: 0.2, cache_write: 5, cache_write_1h: 8, web_search: 0.01}
+        cost:
+          input: 4
+          output: 20
+          cache_read: 0.2
+          cache_write: 5
+          cache_write_1h: 8
+          web_search: 0.01
+          tools: {code_execution: 0.0125}
   anthropic/claude-sonnet-5-6:
     name: Claude Sonnet 5.6
     context_window: 1000000
     max_output_tokens: 128000
     capabilities: [tools, images, pdf, reasoning]
     bridge_responses: true
-    price: {input: 2.4, output: 12, cache_read: 0.12, cache_write: 3, cache_write_1h: 4.8, web_search: 0.012}
+    price:
+      input: 2.4
+      output: 12
+      cache_read: 0.12
+      cache_write: 3
+      cache_write_1h: 4.8
+      web_search: 0.012
+      tools: {code_execution: 0.015}
     routes:
       - provider: anthropic
         model: claude-sonnet-5-6
-        cost: {input: 2, output: 10, cache_read: 0.1, cache_write: 2.5, cache_write_1h: 4, web_search: 0.01}
+        cost:
+          input: 2
+          output: 10
+          cache_read: 0.1
+          cache_write: 2.5
+          cache_write_1h: 4
+          web_search: 0.01
+          tools: {code_execution: 0.0125}
   anthropic/claude-haiku-5-5:
     name: Claude Haiku 5.5
     context_window: 1000000
@@ -80,6 +111,7 @@ models:
       cache_write: 0.15
       cache_write_1h: 0.24
       web_search: 0.012
+      tools: {code_execution: 0.015}
       long_context:
         - {above: 100000, input: 0.6, output: 3, cache_read: 0.06, cache_write: 0.75, cache_write_1h: 1.2}
     routes:
@@ -92,6 +124,7 @@ models:
           cache_write: 0.125
           cache_write_1h: 0.2
           web_search: 0.01
+          tools: {code_execution: 0.0125}
           long_context:
             - {above: 100000, input: 0.5, output: 2.5, cache_read: 0.05, cache_write: 0.625, cache_write_1h: 1}
   anthropic/claude-haiku-4-5:
@@ -100,11 +133,25 @@ models:
     max_output_tokens: 64000
     capabilities: [tools, images, pdf, reasoning]
     bridge_responses: true
-    price: {input: 1.2, output: 6, cache_read: 0.12, cache_write: 1.5, cache_write_1h: 2.4, web_search: 0.012}
+    price:
+      input: 1.2
+      output: 6
+      cache_read: 0.12
+      cache_write: 1.5
+      cache_write_1h: 2.4
+      web_search: 0.012
+      tools: {code_execution: 0.015}
     routes:
       - provider: anthropic
         model: claude-haiku-4-5
-        cost: {input: 1, output: 5, cache_read: 0.1, cache_write: 1.25, cache_write_1h: 2, web_search: 0.01}
+        cost:
+          input: 1
+          output: 5
+          cache_read: 0.1
+          cache_write: 1.25
+          cache_write_1h: 2
+          web_search: 0.01
+          tools: {code_execution: 0.0125}
   openai/gpt-6.3-astra:
     name: GPT-6.3 Astra
     context_window: 922000
@@ -116,6 +163,7 @@ models:
       cache_read: 0.48
       cache_write: 12
       web_search: 0.012
+      tools: {code_interpreter: 0.036, shell: 0.036}
       cache_write_12h: 24
       long_context:
         - {above: 272000, input: 19.2, output: 72, cache_read: 0.96, cache_write: 24, cache_write_12h: 48}
@@ -128,6 +176,7 @@ models:
           cache_read: 0.4
           cache_write: 10
           web_search: 0.01
+          tools: {code_interpreter: 0.03, shell: 0.03}
           cache_write_12h: 20
           long_context:
             - {above: 272000, input: 16, output: 60, cache_read: 0.8, cache_write: 20, cache_write_12h: 40}
@@ -142,6 +191,7 @@ models:
       cache_read: 0.12
       cache_write: 3
       web_search: 0.012
+      tools: {code_interpreter: 0.036, shell: 0.036}
       cache_write_12h: 6
       long_context:
         - {above: 272000, input: 4.8, output: 18, cache_read: 0.24, cache_write: 6, cache_write_12h: 12}
@@ -154,6 +204,7 @@ models:
           cache_read: 0.1
           cache_write: 2.5
           web_search: 0.01
+          tools: {code_interpreter: 0.03, shell: 0.03}
           cache_write_12h: 5
           long_context:
             - {above: 272000, input: 4, output: 15, cache_read: 0.2, cache_write: 5, cache_write_12h: 10}
@@ -168,6 +219,7 @@ models:
       cache_read: 0.12
       cache_write: 3
       web_search: 0.012
+      tools: {code_interpreter: 0.036, shell: 0.036}
       cache_write_12h: 6
       long_context:
         - {above: 272000, input: 4.8, output: 18, cache_read: 0.24, cache_write: 6, cache_write_12h: 12}
@@ -180,6 +232,7 @@ models:
           cache_read: 0.1
           cache_write: 2.5
           web_search: 0.01
+          tools: {code_interpreter: 0.03, shell: 0.03}
           cache_write_12h: 5
           long_context:
             - {above: 272000, input: 4, output: 15, cache_read: 0.2, cache_write: 5, cache_write_12h: 10}
@@ -194,6 +247,7 @@ models:
       cache_read: 0.012
       cache_write: 0.15
       web_search: 0.012
+      tools: {code_interpreter: 0.036, shell: 0.036}
       cache_write_12h: 0.3
       long_context:
         - {above: 272000, input: 0.24, output: 0.9, cache_read: 0.024, cache_write: 0.3, cache_write_12h: 0.6}
@@ -206,6 +260,7 @@ models:
           cache_read: 0.01
           cache_write: 0.125
           web_search: 0.01
+          tools: {code_interpreter: 0.03, shell: 0.03}
           cache_write_12h: 0.25
           long_context:
             - {above: 272000, input: 0.2, output: 0.75, cache_read: 0.02, cache_write: 0.25, cache_write_12h: 0.5}
@@ -214,11 +269,21 @@ models:
     context_window: 272000
     max_output_tokens: 128000
     capabilities: [tools, images, pdf, reasoning]
-    price: {input: 0.9, output: 5.4, cache_read: 0.09, web_search: 0.012}
+    price:
+      input: 0.9
+      output: 5.4
+      cache_read: 0.09
+      web_search: 0.012
+      tools: {code_interpreter: 0.036, shell: 0.036}
     routes:
       - provider: openai
         model: gpt-5.4-mini
-        cost: {input: 0.75, output: 4.5, cache_read: 0.075, web_search: 0.01}
+        cost:
+          input: 0.75
+          output: 4.5
+          cache_read: 0.075
+          web_search: 0.01
+          tools: {code_interpreter: 0.03, shell: 0.03}
   openai/text-embedding-3-small:
     name: Text Embedding 3 Small
     context_window: 8192

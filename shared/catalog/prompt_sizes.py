@@ -7,9 +7,11 @@ Recorded traffic agrees with them.
 from shared.catalog.traits import ImageRule, Rule
 
 PROMPT_SIZES = (
-    # OpenAI has not published the tokenizer of GPT-6. Source: tiktoken 0.14.
+    # Source: tiktoken 0.14.
     Rule(r"(^|[/.:])((chat)?gpt-(4o|4\.[15]|5(?!\d)|oss)|o[134]($|[-:]))", encoding="o200k_base"),
     Rule(r"(^|[/.:])(gpt-(4($|-)|3\.?5)|text-embedding-(3|ada-002))", encoding="cl100k_base"),
+    # OpenAI has not named the tokenizer of GPT-6. Users report that its counts equal GPT-5's.
+    Rule(r"(^|[/.:])gpt-6(?!\d)", encoding="o200k_base", encoding_margin_percent=30),
     #
     # Any of OpenAI's models: up to 2.46 tokens for a patch, or four tiles of a thin image at 765 tokens.
     Rule(r"gpt-|(^|/)o\d", images=ImageRule(800, 32, 2.5, max_tokens=36_100, page_tokens=4000)),

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 from shared.catalog.profiles import PROFILES, Auth, profile_at
 from shared.catalog.traits import (
     Effort,
+    Encoding,
     ForcedCalls,
     HistoryDemand,
     LimitField,
@@ -36,6 +37,7 @@ class TraitOverrides(Section):
 
     limit_field: LimitField | None = None
     limit_covers_reasoning: bool | None = None
+    encoding: Encoding | None = None
     rejects: tuple[Annotated[FieldName, AfterValidator(_droppable)], ...] | None = None
     accepts: tuple[FieldName, ...] | None = None  # fields to send although the tables say to drop them
     sampling: Sampling | None = None

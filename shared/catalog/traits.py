@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 LimitField = Literal["max_tokens", "max_completion_tokens"]
+Encoding = Literal["o200k_base", "cl100k_base"]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 # `one`: `temperature` or `top_p`, but not both. `default`: neither may differ from 1.
 Sampling = Literal["any", "one", "default"]
@@ -43,7 +44,8 @@ class Traits:
     limit_covers_calls: bool = True  # the arguments of tool calls
 
     # The size of a prompt
-    encoding: str | None = None  # the name of its tokenizer, if that ships with the gateway
+    encoding: Encoding | None = None  # its tokenizer, if that ships with the gateway
+    encoding_margin_percent: int = 0  # added to a count, where the maker has not confirmed the tokenizer
     images: ImageRule = _IMAGES_OF_ANY_MODEL
     template_tokens: int = 80  # what the provider puts around a prompt
     opens_any_link: bool = False  # the provider reads an image's link even if it leads to a PDF

@@ -90,7 +90,8 @@ class Prompt:
         if reader.traits.encoding is None:
             return self._text_bound + sum(most_tokens(document.encode()) for document in self._documents)
         with self._without_attachments():
-            return tokens_in_json([self._request, *self._documents], tokenizer(reader.traits.encoding))
+            tokens = tokens_in_json([self._request, *self._documents], tokenizer(reader.traits.encoding))
+        return tokens + tokens * reader.traits.encoding_margin_percent // 100
 
     @cached_property
     def _built_in_tool_tokens(self) -> int:

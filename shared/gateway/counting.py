@@ -21,8 +21,8 @@ class InputCounter:
         """The highest bound among the request's routes, since it may fail over to any of them."""
         counts: dict[str, int] = {}  # of the whole prompt, by model id
         for call in calls:
-            tokenizer_suffices = call.traits.encoding and not prompt.attachments
-            if tokenizer_suffices or _count_for(call, counts):
+            tokenizer_is_known = call.traits.encoding and not call.traits.encoding_margin_percent
+            if (tokenizer_is_known and not prompt.attachments) or _count_for(call, counts):
                 continue
             if count := await count_prompt(self._providers, call):
                 counts[_model_id(call)] = count

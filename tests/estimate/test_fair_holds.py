@@ -180,6 +180,17 @@ def test_a_providers_own_tokenizer_serves_a_wallet_with_twice_the_real_worst_cos
         assert not customer.entry(response).above_hold, kind
 
 
+@pytest.mark.parametrize("route", [{"model": "gpt-6.2-sol"}, {"traits": {"encoding": "o200k_base"}}])
+def test_an_inferred_or_stated_tokenizer_counts_where_the_provider_has_no_counter(stack, route):
+    stack.change_catalog(models={"other": {"routes": [{"provider": "chat", "model": "unknown"} | route]}})
+    stack.provider.queue(Reply())
+    customer = stack.customer(2 * worst_usd("other", CONTENTS["Bengali"]))
+
+    response = customer.chat("other", messages=turn(CONTENTS["Bengali"]), max_tokens=LIMIT)
+
+    assert (response.status_code, response.headers.get("x-tokens-max-tokens")) == (200, None)
+
+
 def test_a_providers_tokenizer_is_sent_the_text_of_a_pdf_and_not_its_data(stack):
     stack.change_catalog(providers={"chat": {"profile": "vllm"}})
     stack.provider.queue(Raw({"count": 7000}))

@@ -41,7 +41,7 @@ def test_the_quick_bound_covers_text_that_grows_when_it_is_normalised(text, form
     [
         ("o200k_base", ["gpt-4o-mini", "gpt-4.1", "gpt-5.4-mini", "o3", "openai/gpt-oss-120b"]),
         ("cl100k_base", ["gpt-4", "gpt-4-turbo", "gpt-35-turbo", "text-embedding-3-small"]),
-        (None, ["gpt-6.1-sol", "claude-haiku-4-5", "marco-o1", "text-embedding-004", "gpt-j"]),
+        (None, ["gpt-7", "claude-haiku-4-5", "marco-o1", "text-embedding-004", "gpt-j"]),
     ],
 )
 def test_a_tokenizer_is_used_only_for_the_models_known_to_have_it(encoding, ids):
