@@ -33,7 +33,10 @@ def revoke_admin_key(actor: Actor, key_id: str) -> AdminKey:
     key = next((key for key in keys.all() if key.id == key_id), None)
     if key is None:
         raise NotFound("There is no admin key with that id.")
-    actor.table.transact([keys.removal(key), *actor.record("admin_key.revoke", key_id=key.id, name=key.name)])
+    record = actor.record(
+        "admin_key.revoke", key_id=key.id, name=key.name, revoked=True, before={"revoked": False}
+    )
+    actor.table.transact([keys.removal(key), *record])
     return key
 
 

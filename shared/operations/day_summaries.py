@@ -5,14 +5,15 @@ as it goes on. When time runs out, the work so far is saved and the next call ca
 """
 
 import calendar
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from shared.billing.daily_totals import DailyTotal, day_of
 from shared.billing.ledger import Entry, Refusal
@@ -29,6 +30,7 @@ _CLOCK_MARGIN_S = 5  # functions' clocks may differ by this much
 _RESUMED_WITHIN_S = 600
 _ACCOUNTS_PER_SECOND_OF_REUSE = 10  # today's sums of 2,000 accounts are reused for 200 seconds
 _AMOUNTS = SummaryRow.__struct_fields__[2:]
+_amounts = attrgetter(*_AMOUNTS)
 
 
 class Summed(NamedTuple):
@@ -39,7 +41,7 @@ class Summed(NamedTuple):
 class _AccountUse(NamedTuple):
     account_id: str
     in_debt: bool
-    totals: list[DailyTotal]
+    totals: dict[date, list[DailyTotal]]
 
 
 def summarize_days(deployment: Deployment, days: Sequence[date], out_of_time: Callable[[], bool]) -> Summed:
@@ -78,7 +80,7 @@ def note_late_additions(deployment: Deployment, requests: Iterable[Entry | Refus
 
 
 def amounts_of(row: SummaryRow) -> dict[str, int]:
-    return {name: amount for name, amount in asdict(row).items() if name in _AMOUNTS}
+    return dict(zip(_AMOUNTS, _amounts(row), strict=True))
 
 
 def _is_usable(summary: DaySummary, late: dict[date, float], now: float) -> bool:
@@ -95,23 +97,27 @@ def _end_of(day: date) -> float:
 
 def _read_use(table: Table, days: list[date], account_id: str) -> _AccountUse:
     """Days that follow each other are read with one query."""
-    firsts = [day for day in days if day - timedelta(1) not in days]
-    lasts = [day for day in days if day + timedelta(1) not in days]
-    totals = [it for run in zip(firsts, lasts, strict=True) for it in Totals(table).between(account_id, *run)]
+    wanted = set(days)
+    firsts = [day for day in days if day - timedelta(1) not in wanted]
+    lasts = [day for day in days if day + timedelta(1) not in wanted]
+    totals = defaultdict(list)
+    for first, last in zip(firsts, lasts, strict=True):
+        for total in Totals(table).between(account_id, first, last):
+            totals[total.day].append(total)
     return _AccountUse(account_id, Accounts(table).read(account_id).balance_nanos < 0, totals)
 
 
 def _with_accounts(summary: DaySummary, uses: list[_AccountUse]) -> DaySummary:
     """Adds the accounts that the summary does not have yet."""
     uses = [use for use in uses if use.account_id > summary.last_account_id]
-    sums: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    for row in summary.rows:
-        sums[row.model, row.provider].update(amounts_of(row))
-    for total in (total for use in uses for total in use.totals if total.day == summary.day):
-        sums[total.model, total.provider].update(total.amounts(), plan_charge_nanos=total.plan_nanos)
+    totals = (total for use in uses for total in use.totals.get(summary.day, ()))
+    parts: list[SummaryRow | DailyTotal] = [*summary.rows, *totals]
+    amounts = defaultdict(list)
+    for part in parts:
+        amounts[part.model, part.provider].append(_amounts(part))
     return replace(
         summary,
-        rows=tuple(SummaryRow(*labels, *(it[name] for name in _AMOUNTS)) for labels, it in sums.items()),
+        rows=tuple(SummaryRow(*labels, *map(sum, zip(*it, strict=True))) for labels, it in amounts.items()),
         debtors=(*summary.debtors, *(use.account_id for use in uses if use.in_debt)),
         accounts=summary.accounts + len(uses),
         last_account_id=uses[-1].account_id if uses else summary.last_account_id,

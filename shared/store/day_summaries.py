@@ -12,7 +12,7 @@ _PARTITION = "summaries"
 
 
 class SummaryRow(Struct, frozen=True, array_like=True):
-    """One model at one provider. The amounts have the names that a report gives them."""
+    """One model at one provider. The amounts have the same names as in a `DailyTotal`."""
 
     model: str
     provider: str
@@ -20,7 +20,7 @@ class SummaryRow(Struct, frozen=True, array_like=True):
     failed: int
     refused: int
     charge_nanos: int
-    plan_charge_nanos: int
+    plan_nanos: int
     provider_cost_nanos: int
     failure_cost_nanos: int
     uncosted_nanos: int
