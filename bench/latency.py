@@ -2,6 +2,8 @@
 
 import statistics
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 from bench.gateways import Gateway, Server
 from bench.provider import Provider
@@ -11,7 +13,6 @@ from bench.work import Work, chat, saying, streamed
 
 _ALONE = Work("alone", "chat", chat("chat", stream=True), streamed("chat", saying(2), 0.001))
 _ALONE_RUNS = 50
-_ALONE_EVERY_S = 0.05
 # Each lasts eight seconds, and 25 start in every second. So 200 are running once the first has ended.
 _CROWDED = Work("crowded", "chat", chat("chat", stream=True), streamed("chat", saying(200), 0.04))
 _AT_ONCE = 200
@@ -23,23 +24,26 @@ def latency_table(gateways: Sequence[Gateway], provider: Provider) -> Iterator[S
     yield "Added to the first token", *(server.name for server in servers)
 
     provider.answer = _ALONE.answer
-    direct_s = _median_alone_s([Caller(provider.url, {})] * _ALONE_RUNS)
+    direct_s = _median_alone_s([Caller(provider.url, {})])
 
     def added(wait_s: float) -> str:
         return f"{(wait_s - direct_s) * 1000:.1f} ms"
 
-    alone = [_median_alone_s(server.callers(_ALONE, 1) * _ALONE_RUNS) for server in servers]
+    alone = [_median_alone_s(server.callers(_ALONE, 1)) for server in servers]
     yield "One stream, median", *map(added, alone)
 
     provider.answer = _CROWDED.answer
-    crowded = [
-        run_streams(server.callers(_CROWDED, 2 * _AT_ONCE), _CROWDED, 2 * _STREAM_S)[_AT_ONCE:]
-        for server in servers
-    ]
+    crowded = [_crowded_waits_s(server.callers(_CROWDED, 2 * _AT_ONCE)) for server in servers]
     for name, percentile in (("median", 50), ("99th percentile", 99)):
         waits_s = [statistics.quantiles(each, n=100)[percentile - 1] for each in crowded]
         yield f"{_AT_ONCE} streams, {name}", *map(added, waits_s)
 
 
+def _crowded_waits_s(callers: list[Caller]) -> list[float]:
+    """The callers have a process of their own, so that they and the store do not wait for each other."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(run_streams, callers, _CROWDED, 2 * _STREAM_S).result()[_AT_ONCE:]
+
+
 def _median_alone_s(callers: list[Caller]) -> float:
-    return statistics.median(run_streams(callers, _ALONE, len(callers) * _ALONE_EVERY_S))
+    return statistics.median(run_streams(callers, _ALONE, spread_s=0)[0] for _ in range(_ALONE_RUNS))

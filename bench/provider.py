@@ -7,6 +7,8 @@ import threading
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from multiprocessing import Pipe, get_context
+from multiprocessing.connection import Connection
 
 import uvloop
 
@@ -30,23 +32,40 @@ class Answer:
 
 
 class Provider:
+    """It has a process of its own, so that many streams do not delay the store in the benchmark's."""
+
     def __init__(self) -> None:
         listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        self.answer = Answer()
-        threading.Thread(target=uvloop.run, args=(self._serve(listener),), daemon=True).start()
+        self._answers, theirs = Pipe()
+        get_context("spawn").Process(target=_run, args=(listener, theirs), daemon=True).start()
 
-    async def _serve(self, listener: socket.socket) -> None:
-        server = await asyncio.start_server(self._answer_requests, sock=listener, backlog=1024)
-        await server.serve_forever()
+    def _set_answer(self, answer: Answer) -> None:
+        self._answers.send(answer)
+        self._answers.recv()
 
-    async def _answer_requests(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    answer = property(fset=_set_answer)
+
+
+def _run(listener: socket.socket, answers: Connection) -> None:
+    answer = Answer()
+
+    async def respond(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with closing(writer), suppress(asyncio.IncompleteReadError, ConnectionError):
             # LiteLLM asks for a list of models as it starts. That request has no body, and gets no answer.
             while length := re.search(rb"(?i)content-length: *(\d+)", await reader.readuntil(b"\r\n\r\n")):
                 await reader.readexactly(int(length[1]))
-                answer = self.answer
                 for piece in answer.writes:
                     writer.write(piece)
                     await asyncio.sleep(answer.gap_s)
                     await writer.drain()
+
+    async def serve() -> None:
+        server = await asyncio.start_server(respond, sock=listener, backlog=1024)
+        await server.serve_forever()
+
+    threading.Thread(target=uvloop.run, args=(serve(),), daemon=True).start()
+    with suppress(EOFError):  # the benchmark has finished with this provider
+        while True:
+            answer = answers.recv()
+            answers.send("ready")
