@@ -35,6 +35,7 @@ class Profile:
     counts: Mapping[Count, str] = field(default_factory=dict)
     # Where the usage object states the provider's own charge, and the USD in one unit of it.
     cost: tuple[str, Decimal] | None = None
+    names_deployments: bool = False  # a route's `model` is a name that the operator chose
     counts_responses: bool = False  # whether it serves `/responses/input_tokens`
     text_counter: text_counters.TextCounter | None = None
 
@@ -66,6 +67,7 @@ PROFILES: Mapping[str, Profile] = {
     "azure": Profile(
         hosts=r"(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)",
         auth="api-key",
+        names_deployments=True,
         rules=(
             Rule(call_ids=".{1,40}", schema_demands={"array_items", "plain_patterns"}),
             Rule(r"stral-", limit_field="max_tokens", call_ids="[A-Za-z0-9]{9}"),

@@ -1,7 +1,7 @@
 """The traits of a route: its model's family, then its provider's profile, then what the catalog states."""
 
 from shared.catalog.families import FAMILIES, OPENAI_REASONING
-from shared.catalog.profiles import traits_of
+from shared.catalog.profiles import PROFILES, traits_of
 from shared.catalog.schema import Model, Provider, Route
 from shared.catalog.traits import Traits
 
@@ -23,7 +23,9 @@ def family_id(alias: str, model: Model, route: Route, provider: Provider) -> str
     A Bedrock ARN or the name of an Azure deployment may not say which model it stands for. Then the
     model's alias and name in the catalog are tried.
     """
-    if route.family or not (route.model.startswith("arn:") or provider.profile_name == "azure"):
+    if route.family or not (
+        route.model.startswith("arn:") or PROFILES[provider.profile_name].names_deployments
+    ):
         return route.family or route.model
     guesses = (route.model, alias.rpartition("/")[2], (model.name or "").replace(" ", "-"))
     return next((guess for guess in guesses if is_of_a_known_family(guess)), None)

@@ -23,6 +23,7 @@ _TRANSLATORS: dict[tuple[Format, Format], tuple[str, str]] = {
 }
 # The lowest output limit that each format's providers accept. A caller's own format may allow less.
 LEAST_OUTPUT_LIMITS: dict[Format, int] = {"chat": 1, "messages": 1, "responses": 16}
+_RESPELLERS: dict[Format, Callable[[Json], tuple[Json, list[str]]]] = {"chat": respell_chat}
 _REASONING_REMOVERS: dict[Format, Callable[[Json], Json]] = {
     "chat": without_our_details,
     "messages": without_our_thinking,
@@ -40,7 +41,8 @@ def translation_targets(caller: Format, model: Model) -> list[Format]:
 
 def respelled(caller: Format, request: Json) -> tuple[Json, list[str]]:
     """The request in its own format's spelling, and the names of the fields that this left out."""
-    return respell_chat(request) if caller == "chat" else (request, [])
+    respell = _RESPELLERS.get(caller)
+    return respell(request) if respell else (request, [])
 
 
 def without_our_reasoning(caller: Format, request: Json) -> Json:
