@@ -14,7 +14,7 @@ from shared.billing.money import usd_text
 from shared.billing.periods import iso
 from shared.operations import members
 from shared.operations.actor import Actor
-from shared.operations.invitations import send_invitation
+from shared.operations.invitations import invitation_link
 from shared.operations.spend import MonthSpend, month_spend
 from shared.operations.typed import parse_usd
 from shared.store.accounts import Accounts
@@ -111,5 +111,5 @@ def _view(actor: Actor, member: Member) -> MemberView:
 
 def _invite(actor: Actor, account: Account, member: Member, request: Request) -> InvitationView:
     base_url = actor.deployment.public_url or requested_base_url(request)
-    link = send_invitation(actor, account, member, base_url, mail=False).link
+    link = invitation_link(actor, account, member, base_url)
     return InvitationView(**dict(_view(actor, member)), url=link.url, expires_at=iso(link.expires_at))

@@ -10,8 +10,8 @@ from functions.dashboard.activity import recent_changes
 from functions.dashboard.visit import HOME, Owner, SignedForm, Visit
 from shared.billing.member import Member
 from shared.billing.money import usd_text
-from shared.operations.errors import Invalid, OperationError
-from shared.operations.invitations import send_invitation
+from shared.operations.errors import Conflict, Invalid, OperationError
+from shared.operations.invitations import invitation_link, mail_invitation
 from shared.operations.members import (
     MemberChanges,
     add_member,
@@ -99,14 +99,21 @@ def _read_settings(form: QueryParams) -> MemberChanges:
 
 
 def _send_link(visit: Visit, member: Member) -> Response:
-    invitation = send_invitation(visit.actor, visit.account, member, visit.base_url, mail=visit.sends_mail)
-    if invitation.mailed:
-        return visit.redirect("/dashboard/members", invited=member.id)
-    return _page(visit, invitation=invitation)
+    """Whoever sees a link can use it, so the owner sees one only if the member has no other way in."""
+    if visit.sends_mail:
+        if mail_invitation(visit.actor, visit.account, member, visit.base_url):
+            return visit.redirect("/dashboard/members", invited=member.id)
+        if member.joined_at is not None:
+            error = Conflict(
+                f"We could not mail the link. {member.label} can ask for one on the sign-in page."
+            )
+            return _page(visit, error.status, error=error)
+    link = invitation_link(visit.actor, visit.account, member, visit.base_url)
+    return _page(visit, link=link, link_for=member)
 
 
 def _page(visit: Visit, status: int = 200, **context: object) -> Response:
-    defaults = {"notice": "", "error": None, "typed": QueryParams(), "invitation": None}
+    defaults = {"notice": "", "error": None, "typed": QueryParams(), "link": None}
     return visit.page(
         "members.html",
         status,

@@ -6,23 +6,22 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from shared.billing.account import Account, Key
+from shared.billing.account import Account
 from shared.billing.ledger import Credit, Entry, Refusal
 from shared.billing.money import to_usd
 from shared.billing.periods import minute_of
-from shared.billing.standing import ActivePlan, Quota, Standing
+from shared.billing.standing import ActivePlan, Standing
 from shared.catalog.schema import Catalog
 from shared.deployment import Deployment
 from shared.operations.batches import for_each_account
-from shared.operations.notices import Notice, send_once
+from shared.operations.cap_alerts import cap_alerts
+from shared.operations.notices import Notice, level_reached, send_once
 from shared.operations.plan_purchases import plans_for_sale
-from shared.operations.wording import day_text, money, percent_used, time_text, use_of
+from shared.operations.wording import day_text, money, time_text, use_of
 from shared.store.accounts import Accounts
 from shared.store.directory import Directory
-from shared.store.keys import Keys
 from shared.store.ledger import Ledger
 
-LEVELS = (75, 90, 100)
 LOW_BALANCE_PERCENT = 10  # of the largest recent top-up
 RECENT_TOP_UPS = 5
 PLAN_NOTICE_MINUTES = 3 * 24 * 60
@@ -32,15 +31,13 @@ def alert_after(
     deployment: Deployment, account_id: str, entries: Sequence[Entry], refusals: Sequence[Refusal]
 ) -> None:
     """Sends what these requests of one account have made due."""
-    capped = {refusal.key_id for refusal in refusals if refusal.error_code == "monthly_spend_cap_exceeded"}
+    capped = [refusal for refusal in refusals if refusal.error_code == "monthly_spend_cap_exceeded"]
     if deployment.mailer is None or not (entries or capped):
         return
     account = _settled(Accounts(deployment.table).read(account_id), entries)
     standing = Standing(account, deployment.catalogs.current(), deployment.clock())
     alerts = list(_plan_limits(standing))
-    for key_id in account.counted_keys(standing.minute) & {*capped, *(entry.key_id for entry in entries)}:
-        if key := Keys(deployment.table).get(account_id, key_id):
-            alerts += _key_cap(standing, key, refused=key_id in capped)
+    alerts += cap_alerts(deployment.table, standing, entries, capped)
     if any(entry.wallet_nanos for entry in entries):
         alerts += _low_balance(Ledger(deployment.table), account)
     for alert in alerts:
@@ -118,7 +115,7 @@ def _plan_limits(standing: Standing) -> Iterator[Notice]:
     limits += [(f"allowance for {quota.label}", quota) for quota in allowances]
     then = "your wallet pays" if standing.account.terms.overflow else "requests are refused"
     for what, quota in limits:
-        if level := _level(quota):
+        if level := level_reached(quota):
             yield Notice(
                 f"{quota.counter}:{level}",
                 quota.ends,
@@ -128,30 +125,9 @@ def _plan_limits(standing: Standing) -> Iterator[Notice]:
             )
 
 
-def _key_cap(standing: Standing, key: Key, *, refused: bool) -> Iterator[Notice]:
-    cap = standing.cap(key)
-    if cap is None or not (level := _level(cap)):
-        return
-    text = (
-        f'The key "{key.name}" has spent {use_of(cap)}. A request that could pass the cap is refused. '
-        f"The cap resets on {time_text(cap.ends * 60)}."
-    )
-    subject = f'The key "{key.name}" has used {level}% of its monthly cap'
-    yield Notice(f"{cap.counter}:{level}", cap.ends, subject, text, page="keys")
-    # Since it refuses whatever could pass it, a cap usually stops a key short of 100%.
-    if refused and level < 100:
-        subject = f'The key "{key.name}" had a request refused by its monthly cap'
-        yield Notice(f"{cap.counter}:refused", cap.ends, subject, text, page="keys")
-
-
 def _low_balance(ledger: Ledger, account: Account) -> Iterator[Notice]:
     """Its period runs from one top-up to the next."""
     if top_up := top_up_run_low(ledger, account):
         balance = money(to_usd(account.balance_nanos))
         text = f"Your wallet has {balance}. Once it is empty, the requests that it pays for are refused."
         yield Notice(f"wallet:{top_up.revision}", None, f"Your balance is low: {balance}", text)
-
-
-def _level(quota: Quota) -> int:
-    """The highest that it has reached. One that it passed on the way needs no mail of its own."""
-    return max((level for level in LEVELS if percent_used(quota) >= level), default=0)

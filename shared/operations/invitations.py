@@ -1,7 +1,6 @@
 """Getting a link to a member: by mail where that works, and otherwise through whoever invited them."""
 
 import logging
-from dataclasses import dataclass
 
 from shared.billing.account import Account
 from shared.billing.member import Member
@@ -20,30 +19,29 @@ MAILS_WHEN_FUNDED = TryLimit(200, _DAY_S)
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
-class Invitation:
-    member: Member
-    link: SignInLink
-    mailed: bool
+def invitation_link(actor: Actor, account: Account, member: Member, base_url: str) -> SignInLink:
+    """A link for the actor to pass on. It signs the member in to this account alone."""
+    return _issue(actor, account, member, base_url, shown_to=actor.member.id if actor.member else None)
 
 
-def send_invitation(
-    actor: Actor, account: Account, member: Member, base_url: str, *, mail: bool
-) -> Invitation:
-    """A link that signs the member in to this account alone. Pass `mail` only if `base_url` is trusted."""
-    link = issue_link(
+def mail_invitation(actor: Actor, account: Account, member: Member, trusted_url: str) -> bool:
+    """Whether it was sent. Only the member gets this link."""
+    return _mail(actor, account, member, _issue(actor, account, member, trusted_url, shown_to=None))
+
+
+def _issue(actor: Actor, account: Account, member: Member, base_url: str, shown_to: str | None) -> SignInLink:
+    return issue_link(
         actor.deployment,
         account.id,
         base_url,
         actor.record("sign_in_link.create", account.id, member_id=member.id, email=member.email),
         member_id=member.id,
         lifetime_s=INVITATION_S if member.joined_at is None else LINK_S,
+        shown_to=shown_to,
     )
-    return Invitation(member, link, mail and _mail(actor, account, member, link))
 
 
 def _mail(actor: Actor, account: Account, member: Member, link: SignInLink) -> bool:
-    """Whether it was sent."""
     deployment, terms = actor.deployment, account.terms
     if deployment.mailer is None or member.email is None:
         return False

@@ -21,6 +21,7 @@ from shared.store.accounts import AccountChange, Accounts
 from shared.store.keys import Keys, digest_of, hint_of, new_secret
 
 MAX_KEYS = 200  # that still work
+MAX_KEYS_OF_A_MEMBER = 20  # so that one person cannot use up the account's keys, or its keys with limits
 MAX_DEAD_KEYS = 300  # revoked or expired; beyond this the oldest are forgotten, so that lists stay short
 _MAX_FORGOTTEN_AT_ONCE = 10
 
@@ -65,6 +66,7 @@ def create_key(
             return None
         read_member(actor, account, key.member_id)  # refuses a member who has just been removed
         _check_room(account, others, key, key.created_at)
+        _check_members_share(actor, account, others)
         forgotten = [
             write for old in _to_forget(account, others, key.created_at) for write in keys.removals(old)
         ]
@@ -86,6 +88,8 @@ def update_key(actor: Actor, account_id: str, key_id: str, **changes: Unpack[Key
             raise Conflict(f"The key '{old.name}' is revoked, so it cannot be changed. Create a new key.")
         others = [key for key in _all_keys(actor, account_id) if key.id != key_id]
         _check_room(account, others, new, actor.now())
+        if new.works(actor.now()) and not old.works(actor.now()):
+            _check_members_share(actor, account, others)
         settings = recorded_settings(old), recorded_settings(new)
         record = actor.record_change("key.update", account_id, *settings, key_id=key_id)
         return AccountChange(writes=[*Keys(actor.table).writes(new), *record])
@@ -148,6 +152,19 @@ def _check_room(account: Account, others: list[Key], key: Key, now: float) -> No
             f"An account can have {MAX_LIMITED_KEYS} keys with their own cap, rate or concurrency. A key "
             f"that was used with one this month counts until {iso(month_end(minute) * 60)}, even if revoked.",
             "monthly_spend_cap_usd" if key.monthly_cap_nanos is not None else None,
+        )
+
+
+def _check_members_share(actor: Actor, account: Account, others: list[Key]) -> None:
+    """Refuses one more key to a member who has their share. The operator can still give them one."""
+    if actor.member is None or actor.member.is_owner:
+        return
+    counted = account.counted_keys(account.current_minute(actor.now()))
+    theirs = (key for key in others if key.member_id == actor.member.id)
+    if sum(key.works(actor.now()) or key.id in counted for key in theirs) >= MAX_KEYS_OF_A_MEMBER:
+        raise Conflict(
+            f"A member can have {MAX_KEYS_OF_A_MEMBER} keys. Revoke one, or rotate one to use it again. "
+            "A key that was used with a cap or a concurrency counts until the month ends, even if revoked."
         )
 
 

@@ -4,12 +4,15 @@ import logging
 from dataclasses import dataclass
 
 from shared.billing.account import Account
+from shared.billing.standing import Quota
 from shared.deployment import Deployment
 from shared.mail import Mail, MailNotSent
 from shared.operations.members import owner_emails
+from shared.operations.wording import percent_used
 from shared.store.keys import digest_of
 from shared.store.sent_alerts import SentAlerts
 
+LEVELS = (75, 90, 100)  # percent of a limit
 _CLAIM_GRACE_S = 24 * 3600
 _log = logging.getLogger(__name__)
 
@@ -21,6 +24,12 @@ class Notice:
     subject: str
     text: str
     page: str = "billing"  # under /dashboard
+    also_to: str | None = None  # the address of a member whom it concerns
+
+
+def level_reached(quota: Quota) -> int:
+    """The highest one, or 0. A level that was passed on the way needs no mail of its own."""
+    return max((level for level in LEVELS if percent_used(quota) >= level), default=0)
 
 
 def send_once(deployment: Deployment, account: Account, notice: Notice) -> bool:
@@ -29,7 +38,7 @@ def send_once(deployment: Deployment, account: Account, notice: Notice) -> bool:
         return True
     sent, all_sent = SentAlerts(deployment.table), True
     expires_at = None if notice.period_ends is None else notice.period_ends * 60 + _CLAIM_GRACE_S
-    for email in owner_emails(deployment.table, account):
+    for email in filter(None, dict.fromkeys([*owner_emails(deployment.table, account), notice.also_to])):
         name = notice.name if email == account.terms.email else f"{notice.name}:{digest_of(email)[:12]}"
         if not sent.claim(account.id, name, expires_at):
             continue

@@ -41,10 +41,11 @@ def issue_link(
     *,
     member_id: str = PRIMARY_OWNER_ID,
     lifetime_s: int = LINK_S,
+    shown_to: str | None = None,
 ) -> SignInLink:
     """Raises `NoSuchAccount` or `NotFound`. The writes in `also` are in the link's transaction."""
     member = read_member(Actor(deployment), Accounts(deployment.table).read(account_id), member_id)
-    access = access_for(deployment, member, lifetime_s)
+    access = replace(access_for(deployment, member, lifetime_s), shown_to=shown_to)
     return SignInLink(link_url(base_url, SignIns(deployment.table).new_link(access, also)), access.expires_at)
 
 
@@ -98,4 +99,9 @@ def _admitted(deployment: Deployment, access: Access | None) -> SignedIn | None:
     member = find_member(deployment.table, account, access.member_id)
     if member is None or (access.email, access.invitation_id) != (member.email, member.invitation_id):
         return None
+    if access.shown_to is not None:
+        # That owner could have used the link themselves, and must not keep access through it.
+        seen_by = find_member(deployment.table, account, access.shown_to)
+        if seen_by is None or not seen_by.is_owner:
+            return None
     return SignedIn(account, member) if access.epoch == SignIns(deployment.table).epoch(account.id) else None

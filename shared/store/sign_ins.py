@@ -22,6 +22,7 @@ class Access(Struct, frozen=True, omit_defaults=True):
     epoch: str = ""  # the account's, which changes when everyone is signed out
     member_id: str = PRIMARY_OWNER_ID
     invitation_id: str = ""
+    shown_to: str | None = None  # the owner who saw the link. It also ends when they are no longer an owner
 
 
 class SignUp(Struct, frozen=True):

@@ -19,8 +19,9 @@ from shared.operations.plans import grant_plan
 from shared.store.ledger import Ledger
 from shared.store.sent_alerts import SentAlerts
 from shared.store.table import Table
-from tests.dashboard.support import ledger_item
+from tests.dashboard.support import ledger_item, new_member, signed_in
 from tests.support.provider import Reply
+from tests.support.stack import eventually
 
 EMAIL = "team@example.com"
 
@@ -67,6 +68,23 @@ def test_a_cap_alerts_at_each_level_and_when_it_first_refuses(stack):
     assert mail.subject == 'The key "<b>CI</b>" had a request refused by its monthly cap'
     assert spend(key, 20) == ['The key "<b>CI</b>" has used 90% of its monthly cap']
     assert spend(key, 5) == ['The key "<b>CI</b>" has used 100% of its monthly cap']
+
+
+def test_a_budget_alerts_the_owners_and_the_member_and_its_refusal_is_not_blamed_on_a_cap(stack):
+    customer = stack.customer("100", email=EMAIL)
+    member = new_member(customer, monthly_budget_nanos=2 * 10**9)
+    signed_in(customer, member.id)
+    key = customer.another_key(name="CI", cap_usd="1", member_id=member.id)
+    assert spend(key, 75) == ['The key "CI" has used 75% of its monthly cap'] * 2
+    other = customer.another_key(member_id=member.id)
+    assert spend(other, 120) == ["ana@example.com has used 90% of their monthly budget"] * 2
+    assert [mail.to for mail in stack.mail] == [EMAIL, "ana@example.com"]
+    stack.mail.clear()
+    answer = key.chat(messages=[{"role": "user", "content": "word " * 100_000}])
+    eventually(lambda: Ledger(stack.table).find_refusal(answer.headers["x-tokens-request-id"]))
+    stack.feed.flush()
+    refused = "ana@example.com had a request refused by their monthly budget"
+    assert [mail.subject for mail in stack.mail] == [refused] * 2
 
 
 def test_a_low_balance_alerts_once_for_each_top_up_with_the_catalogs_links(stack):

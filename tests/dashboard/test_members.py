@@ -47,6 +47,52 @@ def test_without_mail_the_owner_gets_the_link_to_pass_on(stack, owner):
     assert f"Northwind as {EMAIL}" in Visitor(stack).read(link)
 
 
+@pytest.mark.parametrize(("path", "fields"), [("/remove", {}), ("", {"role": "member"})])
+def test_an_owner_who_saw_anothers_link_keeps_no_access_through_it(stack, customer, owner, path, fields):
+    del stack.settings["TOKENS_PUBLIC_URL"]
+    leaving, staying = (new_member(customer, email, role="owner") for email in (EMAIL, "bo@example.com"))
+    ana, as_bo = signed_in(customer, leaving.id), Visitor(stack)
+    used, kept = (
+        re.search(r'id="secret">(.*?)<', ana.submit(f"{page_of(staying)}/link").text)[1] for _ in "12"
+    )
+    as_bo.use(used)
+    assert as_bo.is_signed_in
+    owner.submit(page_of(leaving) + path, **fields)
+    assert (as_bo.is_signed_in, Visitor(stack).use(kept).status_code) == (False, 400)
+
+
+def test_a_mailed_invitation_outlasts_the_owner_who_sent_it(stack, customer, owner):
+    leaving = new_member(customer, role="owner")
+    signed_in(customer, leaving.id).submit("/dashboard/members", email="bo@example.com")
+    owner.submit(f"{page_of(leaving)}/remove")
+    assert Visitor(stack).use(mailed_links(stack)[0]).status_code == 303
+
+
+def test_where_mail_works_an_owner_never_sees_the_link_of_someone_who_has_joined(stack):
+    customer = stack.customer("0")
+    owner, member = signed_in(customer), new_member(customer)
+    signed_in(customer, member.id)
+    pages = [owner.submit(f"{page_of(member)}/link") for _ in range(11)]
+    assert "can ask for one on the sign-in page" in words(pages[-1])
+    assert not any("token=" in page.text for page in pages)
+
+
+def test_a_member_has_only_a_share_of_the_accounts_keys(customer, owner, monkeypatch):
+    monkeypatch.setattr("shared.operations.keys.MAX_KEYS_OF_A_MEMBER", 2)
+    member = new_member(customer)
+    ana = signed_in(customer, member.id)
+    used = customer.another_key(cap_usd="5", member_id=member.id)
+    assert used.chat().status_code == 200
+    ana.submit(f"/dashboard/keys/{used.key_id}/revoke")
+    expired = customer.another_key(member_id=member.id, expires_at=1)
+    assert ana.submit("/dashboard/keys", name="Second").status_code == 200
+    assert "A member can have 2 keys" in words(ana.submit("/dashboard/keys", name="Third"))
+    assert "A member can have 2 keys" in words(
+        ana.submit(f"/dashboard/keys/{expired.key_id}", name="Revived")
+    )
+    assert {owner.submit("/dashboard/keys", name=name).status_code for name in "abc"} == {200}
+
+
 def test_an_account_that_has_paid_nothing_can_mail_ten_invitations_a_day(stack):
     owner = signed_in(stack.customer("0"))
     answers = [owner.submit("/dashboard/members", email=f"{number}@example.com") for number in range(11)]
