@@ -104,7 +104,7 @@ def decide(
     nanos = worst.nanos(limit.tokens)
     input_nanos = worst.nanos(0)
     constrained = payer.too_dear_for_plan or not limit.leaves_room(input_nanos, free_nanos)
-    tight = constrained and 100 * input_nanos > _NEGLIGIBLE_INPUT_PERCENT * nanos
+    tight = limit.lowered_by_input or (constrained and 100 * input_nanos > _NEGLIGIBLE_INPUT_PERCENT * nanos)
     conditions = (*room_conditions(standing, payer, caps, nanos), *same_limit_conditions(limit, funds))
     check_running_requests(standing, conditions)
     conditions += key_slot_conditions(standing, key)

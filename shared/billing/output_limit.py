@@ -20,6 +20,7 @@ _USUAL_TOOL_USES = 3  # where the caller set no bound, and a tenth of the funds 
 class OutputLimit:
     tokens: int
     lowered: bool = False  # below what the caller asked for, or below the default
+    lowered_by_input: bool = False  # the funds would have covered the whole output alone
     # Where a tenth of the free funds set the limit, any funds in this range would set the same one.
     min_free_nanos: int | None = None
     max_free_nanos: int | None = None
@@ -49,7 +50,8 @@ def choose_output_limit(
     highest = highest_limit(model, estimate)
     usual = highest if estimate.output_limit is not None else min(highest, DEFAULT_OUTPUT_TOKENS)
     if max_hold_nanos is not None and (affordable := worst.buys(max_hold_nanos, usual)) < usual:
-        return OutputLimit(affordable, lowered=True)
+        output_nanos = worst.nanos(usual) - worst.nanos(0)
+        return OutputLimit(affordable, lowered=True, lowered_by_input=output_nanos < max_hold_nanos)
     if usual == highest or free_nanos is None:
         return OutputLimit(highest)
     tokens = max(usual, worst.buys(free_nanos // SHARES, highest))

@@ -67,7 +67,8 @@ def plan_limit_reached(standing: Standing, quota: Quota) -> GatewayError:
 def dearer_than_plan_limit(standing: Standing, quota: Quota, needed_nanos: int) -> GatewayError:
     message = (
         f"This request could cost {dollars(needed_nanos)}, which is more than all of {_described(quota)}. "
-        "Send less input, send linked files inline, or let the wallet pay for what the plan does not."
+        "Send less input, send linked files inline, leave out tools that the provider runs, "
+        "or let the wallet pay for what the plan does not."
     )
     return GatewayError(_plan_code(quota), message, retry_after_s=_seconds_to_reset(standing, quota))
 

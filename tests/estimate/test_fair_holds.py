@@ -202,6 +202,14 @@ def test_a_providers_tokenizer_is_sent_the_text_of_a_pdf_and_not_its_data(stack)
     assert "JVBER" not in stack.provider.requests[0].body["prompt"]
 
 
+def test_a_small_input_is_counted_if_only_its_quick_bound_would_shorten_the_answer(stack):
+    prose = turn(TEXTS["prose"][:2000])
+
+    response = stack.customer("0.061").chat("claude-x", messages=prose, max_tokens=30_000)
+
+    assert (response.status_code, stack.provider.last.body["max_tokens"]) == (200, 30_000)
+
+
 def test_a_well_funded_request_is_not_counted(stack, customer):
     customer.chat("claude-x", max_tokens=LIMIT)
     stack.store_calls.clear()
