@@ -10,7 +10,7 @@ from tokens_cli.dev.template import routes
         ("GET /v1/chat/completions", "chat"),
         ("POST /v1/messages/count_tokens", "messages"),
         ("POST /v1/messages/batches", "account"),
-        ("GET /", "account"),
+        ("GET /", "dashboard"),
         ("DELETE /admin/accounts/a/keys/b", "admin"),
         ("GET /administer", "account"),
         ("GET /models/", "dashboard"),

@@ -11,7 +11,7 @@ from shared.billing.account import MAX_LIMITED_KEYS
 from shared.catalog.schema import MAX_CONCURRENCY
 from shared.operations.keys import MAX_KEYS
 from tests.processes.loops import chat, error_of
-from tests.support.answers import accepted, assert_untouched, events
+from tests.support.answers import accepted, assert_untouched
 from tests.support.provider import Raw, Reply, Stream
 from tokens_cli.dev.demo import formats
 
@@ -57,17 +57,22 @@ def test_large_requests_that_fail_leave_nothing_behind(loop, customer, provider)
         assert error_of(loop.invoke(large)) == (500, "upstream_error")
 
 
-def test_an_endless_event_ends_the_stream_with_an_error(loop, customer, provider):
-    provider.queue(Stream(chain([b'data: {"choices": [{"delta": {"content": "'], repeat(MEGABYTE))))
-    (error,) = events(loop.invoke(chat(customer)).body.decode())
-    assert (error["error"]["code"], "MB" in error["error"]["message"]) == ("upstream_error", True)
-    assert_untouched(customer)
-
-
-def test_an_endless_answer_is_refused(loop, customer, provider):
-    provider.queue(Stream(repeat(MEGABYTE), headers={"content-type": "application/json"}))
-    assert error_of(loop.invoke(chat(customer, stream=False))) == (502, "upstream_error")
-    assert_untouched(customer)
+@pytest.mark.parametrize(
+    ("stream", "start", "content_type"),
+    [
+        (True, b'data: {"choices": [{"delta": {"content": "', "text/event-stream"),
+        (False, b"", "application/json"),
+    ],
+)
+def test_an_endless_event_or_answer_is_an_error_that_costs_at_most_the_hold(
+    loop, customer, provider, stream, start, content_type
+):
+    provider.queue(Stream(chain([start], repeat(MEGABYTE)), headers={"content-type": content_type}))
+    assert error_of(loop.invoke(chat(customer, stream=stream))) == (502, "upstream_error")
+    (entry,) = customer.entries()
+    assert entry.outcome.estimated
+    assert 0 < entry.charge_nanos <= entry.hold.nanos
+    assert not customer.account().holds
 
 
 def test_a_huge_error_page_is_not_kept(loop, customer, provider):
