@@ -70,15 +70,11 @@ class UsageMeter:
 
     @property
     def is_exact(self) -> bool:
-        """Whether the report covers the whole call. Beside output, a count of zero is no report."""
-        if not self._is_reported_to_the_end:
+        """Whether the provider has reported usage, and written nothing since. Zeros cannot cover output."""
+        if self._pieces_reported != self.pieces or not has_counts(self.report):
             return False
         usage = self.read_usage(self.report)
-        return not self.pieces or bool(usage.prompt and usage.output)
-
-    @property
-    def _is_reported_to_the_end(self) -> bool:
-        return self._pieces_reported == self.pieces and has_counts(self.report)
+        return bool(usage.prompt or usage.output) or not self.pieces
 
     @property
     def has_output(self) -> bool:
@@ -128,12 +124,8 @@ class UsageMeter:
     def _completed(self, reported: Usage | None, likely_input: Usage) -> Usage:
         """Adds what the answer itself showed, and an estimate of the output that no report covers."""
         usage = reported or likely_input
-        if not (usage.prompt or self.is_exact):
-            usage = replace(
-                likely_input, output=usage.output, searches=usage.searches, service_tiers=usage.service_tiers
-            )
         output = usage.output
-        if not (output and self._is_reported_to_the_end):
+        if not (reported and self.is_exact):
             written = max(self.pieces, -(-self.characters // CHARACTERS_PER_TOKEN))
             output = max(output, min(written, self.expected.most_output_tokens))
         seen = tool_uses.billed(self.tool_uses)

@@ -331,18 +331,14 @@ def test_a_whole_answer_ends_well_though_its_connection_stays_open_and_silent(
 
 
 @pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize(("prompt", "output"), [(0, 0), (0, 3), (9, 0)])
-def test_a_count_of_zero_beside_text_is_replaced_by_a_marked_estimate(
-    customer, provider, stream, prompt, output
-):
-    usage, text = {"prompt_tokens": prompt, "completion_tokens": output}, "x" * 40
+def test_a_usage_of_zeros_beside_text_is_replaced_by_a_marked_estimate(customer, provider, stream):
+    usage, text = dict.fromkeys(USAGE, 0), "x" * 40
     streamed = Stream([chunk(text, "stop", usage=usage), DONE])
     provider.queue(streamed if stream else Raw(chat_answer(text, usage=usage)))
 
     outcome = customer.entry(accepted(ask(customer, "chat", stream=stream))).outcome
 
-    assert (outcome.usage.output, outcome.estimated) == (output or 10, True)
-    assert outcome.usage.input == prompt if prompt else outcome.usage.input > 10
+    assert (outcome.usage.input > 10, outcome.usage.output, outcome.estimated) == (True, 10, True)
 
 
 def test_embeddings_with_a_count_of_zero_are_charged_an_estimate(customer, provider):

@@ -83,7 +83,7 @@ class Judge:
 
 
 def recorded_usage(format, recording):
-    """The whole prompt, the part of it read from a cache, and the output. None if no prompt was counted."""
+    """The whole prompt, the part of it read from a cache, and the output. None if nothing was counted."""
     body = recording["response"]
     lines = [line[5:] for line in body.split("\n") if line.startswith("data:") and "[DONE]" not in line]
     usage = {}
@@ -109,4 +109,4 @@ def recorded_usage(format, recording):
     cached = (
         details.get("cached_tokens") or usage.get("num_cached_tokens") or usage.get("prompt_cache_hit_tokens")
     )
-    return (prompt, cached or 0, total - prompt) if prompt else None
+    return (prompt, cached or 0, total - prompt) if total else None
