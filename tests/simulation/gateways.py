@@ -1,5 +1,6 @@
 """A gateway instance: the real request path, with caches of its own and a clock that is off."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 from unittest import mock
 
@@ -48,6 +49,8 @@ class Gateway:
         """`kind` is "paid", "count" or "look"."""
         job, now = current_job(), self._clock()
         ask = random_ask(self._world.rng, "messages" if kind == "count" else None)
+        if kind == "paid":
+            ask = replace(ask, **self._world.scenario.every_ask)
         request = job.intent = Request(account_id, credential, ask, kind, now, now + TIMEOUT_S)
         job.catalog = self._world.operator.catalog  # until it reads its own
         try:

@@ -67,7 +67,7 @@ class Operator:
             "rpm": rng.choice((None, None, 6, 1000)),
             "concurrency": rng.choice((None, None, 2, 30)),
             "overflow": rng.random() < 0.6,
-            "suspended": rng.random() < 0.02,
+            "suspended": rng.random() < self._world.scenario.suspension_odds,
             "price_group": rng.choice((None, *PRICE_GROUPS)),
         }
         if not self._world.scenario.has_limits:

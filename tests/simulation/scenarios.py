@@ -12,6 +12,8 @@ class Scenario:
     plans: tuple = tuple(PLANS)
     endings: dict = field(default_factory=dict)  # how often a provider's call ends so, where that is unusual
     edge_weight: float = 1  # raises the odds that a burst comes at a session's end or a plan's renewal
+    suspension_odds: float = 0.02  # at each change of an account's terms
+    every_ask: dict = field(default_factory=dict)  # what all paid requests have in common
 
 
 # Every command makes the instances read the account again, so stale caches do most harm where few are run.
@@ -26,4 +28,4 @@ SCENARIOS = {
 
 
 def scenario_of(seed):
-    return list(SCENARIOS)[seed % len(SCENARIOS)]
+    return list(SCENARIOS.values())[seed % len(SCENARIOS)]

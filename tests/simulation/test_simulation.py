@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import boto3
 import moto
@@ -11,7 +12,7 @@ from tests.simulation.mirror import Mirror
 from tests.simulation.mutants import clauses, mutants
 from tests.simulation.network import FAULTS
 from tests.simulation.provider.server import ENDINGS
-from tests.simulation.scenarios import scenario_of
+from tests.simulation.scenarios import SCENARIOS, Scenario, scenario_of
 from tests.simulation.violation import Violation
 from tests.simulation.world import PAGE_SIZE, simulate
 from tokens_cli.dev.template import table_definition
@@ -39,17 +40,24 @@ RARE_PATHS = {
     *("prompts counted", "failed over", "vouchers redeemed", "plans bought", "plans renewed"),
     *(f"{kind}s through the provider" for kind in ("payment", "refund", "chargeback", "reinstatement")),
 }
-# A safeguard is sought first in the scenario where its loss shows soonest.
+PLAIN = {"api": "chat", "choices": 1, "link": None, "tool": None, "cache": None, "priority": False}
+LONG_PROMPT = PLAIN | {"alias": "reasoner", "text": "The river is wide. " * 400, "output_limit": 16}
+NO_LIMIT = PLAIN | {"alias": "deepseek", "text": "Hello", "output_limit": None}
+QUIET = replace(SCENARIOS["overruns"], endings={})
+# A safeguard is sought in the scenario where its loss shows soonest.
 SOONEST_IN = {
-    **dict.fromkeys(("payment once", "lost notifications", "rate of the order", "chargebacks"), "commands"),
-    **dict.fromkeys(("voucher once", "renewal once", "still covered", "group offers"), "commands"),
-    **dict.fromkeys(("session", "still full", "window"), "outages"),
-    **dict.fromkeys(("no debt", "still scarce", "linked files", "late charge within funds"), "overruns"),
+    **dict.fromkeys(("payment once", "lost notifications", "rate of the order"), SCENARIOS["commands"]),
+    **dict.fromkeys(("chargebacks", "voucher once", "renewal once", "group offers"), SCENARIOS["commands"]),
+    **dict.fromkeys(("session", "still full", "window"), SCENARIOS["outages"]),
+    **dict.fromkeys(("no debt", "linked files", "late charge within funds"), SCENARIOS["overruns"]),
+    "counting": replace(QUIET, every_ask=LONG_PROMPT),
+    "still scarce": replace(QUIET, every_ask=NO_LIMIT),
 }
 
 
 def test_a_short_run_keeps_every_promise_and_meets_every_fault_refusal_and_ending():
     events = sum(map(simulate, SHORT_RUN), Counter())
+    events += simulate(0, requests=20, scenario=Scenario(suspension_odds=1))
     assert events.keys() >= {*FAULTS, *REFUSALS, *RARE_PATHS}
     assert events.keys() >= {f"provider {ending}" for ending in ENDINGS}
     assert events.keys() >= {f"{asked} sent as {sent}" for asked in PATHS for sent in PATHS}
@@ -65,10 +73,11 @@ def test_clauses_are_found_in_holds_settlements_and_amendments():
 
 
 def first_failing_seed(scenario):
-    for seed in range(MAX_SEEDS):
+    """A scenario of the soak is tried on the seeds that the soak gives it."""
+    first = next((seed for seed in range(len(SCENARIOS)) if scenario_of(seed) is scenario), 0)
+    for seed in range(first, MAX_SEEDS, len(SCENARIOS)):
         try:
-            if scenario_of(seed) == scenario:
-                simulate(seed)
+            simulate(seed, scenario=scenario)
         except Violation:
             return seed
     return None
@@ -76,11 +85,12 @@ def first_failing_seed(scenario):
 
 @pytest.mark.parametrize("safeguard", mutants())
 def test_the_simulation_fails_without(safeguard):
+    scenario = SOONEST_IN.get(safeguard, SCENARIOS["mixed"])
     with mutants()[safeguard]:
-        seed = first_failing_seed(SOONEST_IN.get(safeguard, "mixed"))
+        seed = first_failing_seed(scenario)
     assert seed is not None, "Either the simulation misses a case, or this safeguard is needless."
-    if seed not in SHORT_RUN:
-        simulate(seed)
+    if seed not in SHORT_RUN or scenario is not scenario_of(seed):
+        simulate(seed, scenario=scenario)
 
 
 def test_the_table_in_memory_answers_as_moto_does():

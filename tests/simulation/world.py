@@ -21,7 +21,7 @@ from tests.simulation.payments import Payments
 from tests.simulation.periods import month_end, period_end
 from tests.simulation.provider.server import Server
 from tests.simulation.purchases import RENEWAL_AHEAD_MINUTES, Buyer
-from tests.simulation.scenarios import SCENARIOS, scenario_of
+from tests.simulation.scenarios import scenario_of
 from tests.simulation.scheduler import SameThread, Scheduler, current_job
 from tests.simulation.violation import require
 
@@ -32,10 +32,10 @@ _START = 1_801_300_000  # 30 January 2027, so that months of unequal length come
 _MAX_SKEW_S = 25
 
 
-def simulate(seed, requests=REQUESTS_PER_SEED, store=None):
+def simulate(seed, requests=REQUESTS_PER_SEED, store=None, scenario=None):
     """Returns a count of what happened, or raises the first broken promise."""
     rng = random.Random(seed)
-    world = World(rng, SCENARIOS[scenario_of(seed)], store or MemoryStore(PAGE_SIZE))
+    world = World(rng, scenario or scenario_of(seed), store or MemoryStore(PAGE_SIZE))
     ids = {
         "token_hex": lambda size: rng.randbytes(size).hex(),
         "randbits": rng.getrandbits,
