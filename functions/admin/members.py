@@ -23,15 +23,21 @@ router = APIRouter(prefix="/accounts/{account_id}/members", tags=["members"])
 
 
 class MemberSettings(Body):
-    """Only the fields that are sent change. Null removes the budget."""
+    """Only the fields that are sent change. Null removes a limit."""
 
     role: MemberRole = "member"
     monthly_budget_usd: Amount | None = None
+    rpm: int | None = Field(None, description="Across all their keys. Applies as well as the account's.")
+    concurrency: int | None = None
 
     def changes(self) -> members.MemberChanges:
         changes, budget = members.MemberChanges(), self.monthly_budget_usd
         if "role" in self.model_fields_set:
             changes["role"] = self.role
+        if "rpm" in self.model_fields_set:
+            changes["rpm"] = self.rpm
+        if "concurrency" in self.model_fields_set:
+            changes["concurrency"] = self.concurrency
         if "monthly_budget_usd" in self.model_fields_set:
             changes["monthly_budget_nanos"] = (
                 None if budget is None else parse_usd(budget, "monthly_budget_usd")
@@ -51,6 +57,8 @@ class MemberView(BaseModel):
     role: MemberRole
     monthly_budget_usd: str | None
     spent_this_month_usd: str
+    rpm: int | None
+    concurrency: int | None
     invited_at: str
     joined_at: str | None = Field(description="Null until they first sign in.")
     removed_at: str | None
@@ -63,6 +71,8 @@ class MemberView(BaseModel):
             role=member.role,
             monthly_budget_usd=usd_or_none(member.monthly_budget_nanos),
             spent_this_month_usd=usd_text(spend.by_member[member.id]),
+            rpm=member.rpm,
+            concurrency=member.concurrency,
             invited_at=iso(member.invited_at),
             joined_at=iso_or_none(member.joined_at),
             removed_at=iso_or_none(member.removed_at),

@@ -22,7 +22,7 @@ from shared.operations.members import (
     update_member,
 )
 from shared.operations.spend import month_spend
-from shared.operations.typed import parse_usd
+from shared.operations.typed import parse_count, parse_usd
 
 CHANGES_PER_PAGE = 25
 
@@ -61,7 +61,8 @@ def changes_page(visit: Owner, before: Annotated[str, Query(max_length=50)] = ""
 def edit_page(visit: Owner, member_id: str) -> Response:
     member = read_member(visit.actor, visit.account, member_id)
     budget = "" if member.monthly_budget_nanos is None else usd_text(member.monthly_budget_nanos)
-    typed = QueryParams(role=member.role, monthly_budget_usd=budget)
+    limits = {"rpm": member.rpm or "", "concurrency": member.concurrency or ""}
+    typed = QueryParams({"role": member.role, "monthly_budget_usd": budget, **limits})
     return visit.page("member.html", member=member, typed=typed, error=None)
 
 
@@ -89,12 +90,17 @@ def remove(visit: Owner, _: SignedForm, member_id: str) -> Response:
 
 
 def _read_settings(form: QueryParams) -> MemberChanges:
-    role, budget = form.get("role", "member"), form.get("monthly_budget_usd", "").strip()
+    role = form.get("role", "member")
+    budget, rpm, concurrency = (
+        form.get(it, "").strip() for it in ("monthly_budget_usd", "rpm", "concurrency")
+    )
     if role not in ("owner", "member"):
         raise Invalid("A role is 'owner' or 'member'.", "role")
     return MemberChanges(
         role="owner" if role == "owner" else "member",
         monthly_budget_nanos=parse_usd(budget, "monthly_budget_usd") if budget else None,
+        rpm=parse_count(rpm, "rpm") if rpm else None,
+        concurrency=parse_count(concurrency, "concurrency") if concurrency else None,
     )
 
 

@@ -140,7 +140,15 @@ class Account(Struct, frozen=True):
 
     def counted_keys(self, minute: int) -> set[str]:
         """The keys that have a counter for this month. It stays until the month ends, even after revoking."""
-        return {it.subject for it in self.counters if it.kind in ("key", "running") and it.ends > minute}
+        return self._counted("key_", minute)
+
+    def counted_members(self, minute: int) -> set[str]:
+        """The same for members, even those who were removed."""
+        return self._counted("mem_", minute)
+
+    def _counted(self, id_prefix: str, minute: int) -> set[str]:
+        monthly = (it for it in self.counters if it.kind in ("key", "member", "running") and it.ends > minute)
+        return {it.subject for it in monthly if it.subject.startswith(id_prefix)}
 
     def committed(self, counter: CounterId) -> int:
         return self.counters.get(counter, 0)

@@ -11,9 +11,9 @@ from shared.billing.account import Account, Hold, Key
 from shared.billing.conditions import (
     Condition,
     check_running_requests,
-    key_slot_conditions,
     room_conditions,
     same_limit_conditions,
+    slot_conditions,
 )
 from shared.billing.counters import CounterId, spend_counters
 from shared.billing.member import Member
@@ -69,8 +69,8 @@ def check_model(standing: Standing, key: Key, alias: str) -> None:
         raise refusals.model_not_allowed(standing, key, alias)
 
 
-def check_rates(standing: Standing, key: Key, subject: str) -> tuple[Quota, ...]:
-    rates = standing.rates(key, subject)
+def check_rates(standing: Standing, key: Key, member: Member | None, subject: str) -> tuple[Quota, ...]:
+    rates = standing.rates(key, member, subject)
     for rate in rates:
         if rate.full:
             raise refusals.rate_limited(standing, rate)
@@ -82,7 +82,7 @@ def decide(
 ) -> Approval:
     """Approves the request or raises its refusal. Running requests are the last reason to refuse."""
     check_model(standing, key, alias)
-    rates = check_rates(standing, key, "paid")
+    rates = check_rates(standing, key, member, "paid")
     model = standing.catalog.models[alias]
     worst = quote(model, estimate.with_tool_uses(1))
     least_nanos = worst.nanos(lowest_limit(model, estimate))
@@ -107,11 +107,12 @@ def decide(
     tight = limit.lowered_by_input or (constrained and 100 * input_nanos > _NEGLIGIBLE_INPUT_PERCENT * nanos)
     conditions = (*room_conditions(standing, payer, caps, nanos), *same_limit_conditions(limit, funds))
     check_running_requests(standing, conditions)
-    conditions += key_slot_conditions(standing, key)
+    slots = standing.slots(key, member)
+    conditions += tuple(slot_conditions(slots))
     return Approval(
         standing,
         payer,
-        _key_counters(standing, key, caps),
+        (*_spend_counters(standing, key, caps), *(this_month.counter for this_month, _ in slots)),
         rates,
         limit.tokens,
         granted.max_tool_uses,
@@ -121,13 +122,11 @@ def decide(
     )
 
 
-def _key_counters(standing: Standing, key: Key, caps: tuple[Quota, ...]) -> tuple[CounterId, ...]:
+def _spend_counters(standing: Standing, key: Key, caps: tuple[Quota, ...]) -> list[CounterId]:
     """A spend counter goes on counting after its limit is removed, so that the limit can be put back."""
     limited = {cap.counter for cap in caps}
     spend = spend_counters(key.id, key.member_id, standing.minute)
-    counters = [counter for counter in spend if counter in limited or counter in standing.account.counters]
-    slots = standing.key_slots(key)
-    return (*counters, slots[0].counter) if slots else tuple(counters)
+    return [counter for counter in spend if counter in limited or counter in standing.account.counters]
 
 
 def _check_funds(standing: Standing, payer: Payer, caps: tuple[Quota, ...], least_nanos: int) -> None:

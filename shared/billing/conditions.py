@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from shared.billing import refusals
-from shared.billing.account import Key
 from shared.billing.output_limit import OutputLimit
 from shared.billing.payer import Payer
 from shared.billing.standing import Quota, Standing, Wallet
@@ -54,10 +53,9 @@ def check_running_requests(standing: Standing, conditions: tuple[Condition, ...]
             raise refusals.held_by_running_requests(condition.funds)
 
 
-def key_slot_conditions(standing: Standing, key: Key) -> tuple[Condition, ...]:
-    if (slots := standing.key_slots(key)) is None:
-        return ()
-    this_month, last_month = slots
-    if this_month.room < 1:
-        raise refusals.too_many_at_once("key", this_month.limit + last_month.limit)
-    return Condition("key slot", this_month, min_room=1), Condition("key slot", last_month, min_room=0)
+def slot_conditions(slots: list[tuple[Quota, Quota]]) -> Iterator[Condition]:
+    for this_month, last_month in slots:
+        if this_month.room < 1:
+            raise refusals.too_many_at_once(this_month.label, this_month.limit + last_month.limit)
+        yield Condition("own slot", this_month, min_room=1)
+        yield Condition("own slot", last_month, min_room=0)

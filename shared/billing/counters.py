@@ -13,7 +13,7 @@ CounterKind = Literal[
     "key",  # a key's spend in a month; the subject is the key's id
     "member",  # the spend of all a member's keys in a month; the subject is the member's id
     "incomplete",  # counts nothing; says that its subject's spend counter still lacks the earlier spend
-    "running",  # a key's running requests that began in a month; the subject is the key's id
+    "running",  # the running requests of a key or a member that began in a month; the subject is its id
     "rate",  # requests in a minute; the subject says which requests
 ]
 

@@ -26,6 +26,8 @@ class Member(Struct, frozen=True, omit_defaults=True):
     joined_at: float | None = None  # when they first signed in
     removed_at: float | None = None  # the record stays, so that reports can still name them
     invitation_id: str = ""  # new with each invitation, so that sessions from before a removal stay ended
+    rpm: int | None = None  # these two hold across all their keys, as well as the account's
+    concurrency: int | None = None
 
     @property
     def is_owner(self) -> bool:

@@ -1,7 +1,6 @@
 """What a caller is told when a request is not admitted: the limit, the amounts and the time of reset."""
 
 import math
-from typing import Literal
 
 from shared.billing.account import Key
 from shared.billing.money import dollars
@@ -49,7 +48,7 @@ def rate_limited(standing: Standing, rate: Quota) -> GatewayError:
     )
 
 
-def too_many_at_once(limited: Literal["account", "key"], concurrency: int) -> GatewayError:
+def too_many_at_once(limited: str, concurrency: int) -> GatewayError:
     message = f"This {limited} may run {_requests(concurrency)} at once. Try again when one ends."
     return GatewayError("concurrency_limit", message, retry_after_s=_RETRY_CONCURRENT_S)
 

@@ -148,28 +148,33 @@ class Standing:
         """The exact limits on what this key spends, whoever pays. `member` is the one whose key it is."""
         return tuple(filter(None, (self.cap(key), self.budget(member))))
 
-    def rates(self, key: Key, subject: str) -> tuple[Quota, ...]:
-        """The account's rate, and the key's if it has one. `subject` says which requests are counted."""
+    def rates(self, key: Key, member: Member | None, subject: str) -> tuple[Quota, ...]:
+        """The account's rate, and those of the key and its member. `subject` says which requests count."""
         ends = self.minute + 1
-        of_account = self._quota(CounterId("rate", subject, ends), "account", self.rpm)
-        if key.rpm is None:
-            return (of_account,)
-        return of_account, self._quota(CounterId("rate", f"{subject}:{key.id}", ends), "key", key.rpm)
+        own = (
+            self._quota(CounterId("rate", f"{subject}:{it.id}", ends), label, it.rpm)
+            for label, it in _limited(key, member)
+            if it.rpm is not None
+        )
+        return self._quota(CounterId("rate", subject, ends), "account", self.rpm), *own
 
-    def key_slots(self, key: Key) -> tuple[Quota, Quota] | None:
-        """The key's running requests that began this month, and those that began last month.
+    def slots(self, key: Key, member: Member | None) -> list[tuple[Quota, Quota]]:
+        """A pair for the key and one for its member, if they have a concurrency of their own.
 
+        A pair counts the running requests that began this month, and those that began last month.
         Last month's keep the slots that they have, and this month's may have the rest.
         """
-        if key.concurrency is None:
-            return None
-        this_month = CounterId("running", key.id, month_end(self.minute))
-        last_month = CounterId("running", key.id, month_start(self.minute))
+        return [
+            self._slots(it.id, label, it.concurrency)
+            for label, it in _limited(key, member)
+            if it.concurrency is not None
+        ]
+
+    def _slots(self, subject: str, label: str, concurrency: int) -> tuple[Quota, Quota]:
+        this_month = CounterId("running", subject, month_end(self.minute))
+        last_month = CounterId("running", subject, month_start(self.minute))
         earlier = self.account.committed(last_month)
-        return (
-            self._quota(this_month, key.name, key.concurrency - earlier),
-            self._quota(last_month, key.name, earlier),
-        )
+        return self._quota(this_month, label, concurrency - earlier), self._quota(last_month, label, earlier)
 
     def _window(self, window: Window, start: int) -> Quota:
         ends = (
@@ -180,3 +185,8 @@ class Standing:
 
     def _quota(self, counter: CounterId, label: str, limit: int) -> Quota:
         return Quota(counter, label, limit, self.account.used(counter), self.account.committed(counter))
+
+
+def _limited(key: Key, member: Member | None) -> list[tuple[str, Key | Member]]:
+    """Those that can have a rate and a concurrency within the account's, and what a refusal calls them."""
+    return [("key", key), ("member", member)] if member else [("key", key)]

@@ -140,10 +140,11 @@ class Billing:
         """Admits free work against the rate's counter for `subject`."""
 
         def write(account: Account) -> None:
-            key = self._authorized(caller, account).key
+            current = self._authorized(caller, account)
             standing = Standing(account, catalog, self._clock())
-            check_model(standing, key, alias)
-            self._remember(self._holds.count(standing, check_rates(standing, key, subject)))
+            check_model(standing, current.key, alias)
+            rates = check_rates(standing, current.key, current.member, subject)
+            self._remember(self._holds.count(standing, rates))
 
         self._act(caller.key.account_id, write)
 

@@ -126,6 +126,7 @@ def _priced(alias: str, model: Model) -> Json:
 def _usage(caller: Caller, standing: Standing) -> Json:
     key, account, active = caller.key, standing.account, standing.active
     cap, budget = standing.cap(key), standing.budget(caller.member)
+    limited = standing, key, caller.member
     plan = active and {
         "name": active.plan.name,
         "tier": active.tier,
@@ -143,8 +144,8 @@ def _usage(caller: Caller, standing: Standing) -> Json:
         "member": budget
         and {"monthlyBudgetUsd": to_usd(budget.limit), "spentThisMonthUsd": to_usd(budget.used)},
         "limits": {
-            "requestsPerMinute": min(standing.rpm, key.rpm or standing.rpm),
-            "concurrency": min(standing.concurrency, key.concurrency or standing.concurrency),
+            "requestsPerMinute": min(it.rpm for it in limited if it and it.rpm),
+            "concurrency": min(it.concurrency for it in limited if it and it.concurrency),
         },
     }
 

@@ -20,19 +20,21 @@ from shared.billing.periods import iso, month_end
 from shared.operations.actor import Actor
 from shared.operations.errors import Conflict, NotFound
 from shared.operations.spend import amend_limit
-from shared.operations.typed import parse_email
+from shared.operations.typed import check_request_limits, parse_email
 from shared.store.accounts import AccountChange, Accounts
 from shared.store.keys import Keys
 from shared.store.members import Members
 from shared.store.table import Table
 
-_MAX_BUDGETS_A_MONTH = 2 * MAX_MEMBERS
+_MAX_LIMITED_A_MONTH = 2 * MAX_MEMBERS
 _KEYS_REVOKED_AT_ONCE = 90  # a transaction takes 100 writes
 
 
 class MemberChanges(TypedDict, total=False):
     role: MemberRole
-    monthly_budget_nanos: int | None  # None removes the budget
+    monthly_budget_nanos: int | None  # None removes a limit
+    rpm: int | None
+    concurrency: int | None
 
 
 def list_members(table: Table, account: Account) -> list[Member]:
@@ -75,9 +77,12 @@ def add_member(
     email: str,
     role: MemberRole = "member",
     monthly_budget_nanos: int | None = None,
+    rpm: int | None = None,
+    concurrency: int | None = None,
 ) -> Member:
     """Someone who was removed earlier gets their old id again, and with it this month's spend."""
     members, email = Members(actor.table), parse_email(email)
+    check_request_limits(rpm, concurrency, "A member's")
     earlier = next((member for member in members.of_account(account_id) if member.has_email(email)), None)
     added = Member(
         earlier.id if earlier else new_member_id(),
@@ -87,6 +92,8 @@ def add_member(
         actor.now(),
         monthly_budget_nanos,
         invitation_id=secrets.token_hex(8),
+        rpm=rpm,
+        concurrency=concurrency,
     )
     record = actor.record("member.invite", account_id, member_id=added.id, email=email, **_settings(added))
 
@@ -98,7 +105,7 @@ def add_member(
             raise Conflict(f"{email} is already in this account.", "email")
         if len(present) > MAX_MEMBERS:
             raise Conflict(f"An account can have {MAX_MEMBERS} invited members. Remove one first.")
-        _check_budget_counters(account, actor.now())
+        _check_room_for_counters(account, actor.now())
         return AccountChange(writes=[*members.writes(added), *record])
 
     if earlier and monthly_budget_nanos is not None:
@@ -110,6 +117,7 @@ def add_member(
 
 def update_member(actor: Actor, account_id: str, member_id: str, **changes: Unpack[MemberChanges]) -> Member:
     """A new budget counts what the member has already spent this month."""
+    check_request_limits(changes.get("rpm"), changes.get("concurrency"), "A member's")
 
     def change(account: Account) -> AccountChange | None:
         old = _read_invited(actor, account, member_id)
@@ -170,27 +178,29 @@ def mark_joined(table: Table, member: Member, now: float) -> None:
         Accounts(table).amend(member.account_id, change)
 
 
-def _check_budget_counters(account: Account, now: float) -> None:
-    """A removed member's budget counter stays in the account's item until the month ends."""
-    ends = month_end(account.current_minute(now))
-    if sum((it.kind, it.ends) == ("member", ends) for it in account.counters) >= _MAX_BUDGETS_A_MONTH:
+def _check_room_for_counters(account: Account, now: float) -> None:
+    """A removed member's counters stay in the account's item until the month ends."""
+    minute = account.current_minute(now)
+    if len(account.counted_members(minute)) >= _MAX_LIMITED_A_MONTH:
         raise Conflict(
-            f"{_MAX_BUDGETS_A_MONTH} people have had a budget here this month, which is the limit. "
-            f"You can invite more after {iso(ends * 60)}."
+            f"{_MAX_LIMITED_A_MONTH} people have had a budget or a concurrency here this month, which is the "
+            f"limit. You can invite more after {iso(month_end(minute) * 60)}."
         )
 
 
 def _read_invited(actor: Actor, account: Account, member_id: str) -> Member:
     member = read_member(actor, account, member_id)
     if member.is_primary_owner:
-        raise Conflict("The account's own email address is always an owner, and has no budget.")
+        raise Conflict("The account's own email address is always an owner, and has no limits of its own.")
     return member
 
 
-def _settings(member: Member) -> dict[str, str | None]:
+def _settings(member: Member) -> dict[str, object]:
     """What an owner sets for a member, as the record of changes shows it."""
     budget_nanos = member.monthly_budget_nanos
     return {
         "role": member.role,
         "monthly_budget_usd": None if budget_nanos is None else usd_text(budget_nanos),
+        "rpm": member.rpm,
+        "concurrency": member.concurrency,
     }

@@ -1,4 +1,4 @@
-"""Editing a key, a key's own rate and concurrency, and a member's budget."""
+"""Editing a key, and the limits of a key and of a member."""
 
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
@@ -119,6 +119,28 @@ def test_a_keys_concurrency_holds_across_the_end_of_a_month(stack, provider, cus
     assert agrees_with_the_ledger(key)
 
 
+def test_a_members_rate_holds_across_their_keys_and_leaves_the_rest_to_others(stack):
+    other = stack.customer(rpm=4)
+    member_id = new_member(other, "ana@example.com")
+    keys = [other.another_key(member_id=member_id, rpm=rpm) for rpm in (None, 100)]
+    accepted(keys[0].http.get("/v1/tokens/usage"))
+    accepted(stack.admin.patch(f"/admin/accounts/{other.account_id}/members/{member_id}", json={"rpm": 2}))
+    assert [key.chat().status_code for key in keys * 2] == [200, 200, 429, 429]
+    assert "This member's limit of 2 requests a minute" in refusal(keys[0].chat(), 429, "rate_limited")
+    assert keys[1].http.get("/v1/tokens/usage").json()["limits"]["requestsPerMinute"] == 2
+    assert [other.chat().status_code for _ in range(3)] == [200, 200, 429]
+
+
+def test_a_members_concurrency_holds_across_their_keys(stack, provider, customer):
+    member = add_member(Actor(stack.deployment), customer.account_id, "ana@example.com", concurrency=1)
+    first, second = (customer.another_key(member_id=member.id, concurrency=most) for most in (None, 2))
+    with running(provider, lambda: first.chat(max_tokens=16)):
+        assert "This member may run 1 request at once" in refusal(second.chat(), 429, "concurrency_limit")
+        accepted(customer.chat(max_tokens=16))
+    accepted(second.chat())
+    assert agrees_with_the_ledger(customer)
+
+
 def test_a_new_cap_counts_what_was_spent_before_it(customer):
     for _ in range(3):
         accepted(customer.chat())
@@ -193,7 +215,7 @@ def test_a_new_budget_counts_what_the_member_spent_before_it(customer):
 
 
 def test_removed_members_cannot_fill_the_accounts_item_with_budgets(stack, customer, monkeypatch):
-    monkeypatch.setattr(members, "_MAX_BUDGETS_A_MONTH", 1)
+    monkeypatch.setattr(members, "_MAX_LIMITED_A_MONTH", 1)
     member = new_member(customer, "a@example.com", "1")
     accepted(customer.another_key(member_id=member).chat())
     remove_member(Actor(stack.deployment), customer.account_id, member)

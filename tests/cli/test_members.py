@@ -11,6 +11,9 @@ def test_a_member_is_added_budgeted_and_removed(tokens, stack):
     promoted = tokens("members update Acme ANA@example.com --role owner --json")
     assert (promoted["role"], promoted["monthly_budget_usd"]) == ("owner", "50")
     assert tokens(f"members update Acme {added['id']} --json --budget", "")["monthly_budget_usd"] is None
+    assert tokens("members update Acme ana@example.com --rpm 20 --concurrency 2 --json")["rpm"] == 20
+    limited = tokens("members update Acme ana@example.com --default-limits --concurrency 2 --json")
+    assert (limited["rpm"], limited["concurrency"]) == (None, 2)
     assert [member["email"] for member in tokens("members list Acme --json")] == [
         "ops@example.com",
         "ana@example.com",

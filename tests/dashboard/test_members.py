@@ -107,6 +107,7 @@ def test_an_account_that_has_paid_nothing_can_mail_ten_invitations_a_day(stack):
         ({"email": "ana, bo"}, "not an email address"),
         ({"email": EMAIL, "monthly_budget_usd": "1,50"}, "ambiguous"),
         ({"email": EMAIL, "role": "king"}, "A role is"),
+        ({"email": EMAIL, "concurrency": "201"}, "A member's concurrency must be"),
     ],
 )
 def test_a_mistake_is_named_and_invites_nobody(stack, customer, owner, fields, cause):
@@ -133,6 +134,15 @@ def test_a_budget_set_in_mid_month_counts_all_their_keys_and_can_be_raised(stack
     owner.submit(page_of(member), monthly_budget_usd="4")
     assert keys[0].chat().status_code == 200
     assert "$3.00 of $4.00" in owner.read("/dashboard/members")
+
+
+def test_an_owner_sets_a_members_rate_and_a_key_of_their_own_cannot_pass_it(customer, owner):
+    member = new_member(customer)
+    owner.submit(page_of(member), rpm="1", concurrency="2")
+    key = issued(customer, signed_in(customer, member.id).submit("/dashboard/keys", name="Loop", rpm="50"))
+    assert [key.chat().status_code, key.chat().status_code, customer.chat().status_code] == [200, 429, 200]
+    assert "Member 1 a minute 2 at once" in owner.read("/dashboard/members")
+    assert 'name="concurrency" value="2"' in owner.get(page_of(member)).text
 
 
 def test_removal_ends_sessions_links_and_every_key_at_once(stack, customer, owner, monkeypatch):

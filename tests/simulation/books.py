@@ -28,7 +28,7 @@ class Claim:
     nanos: int
     from_wallet: bool
     budgets: tuple
-    slot_of: str | None  # the key whose own concurrency it counts against
+    slots_of: tuple  # the key and the member whose own concurrency it counts against
     prices: PriceList
     output_limit: int
     tool_uses: int
@@ -96,6 +96,10 @@ class Books:
         claims = [claim for claim in self.running.values() if budget in claim.budgets]
         held = len(claims) if budget[0] == "requests" else sum(claim.nanos for claim in claims)
         return self.used.get(budget, 0) + held
+
+    def limits(self, credential, name):
+        """That setting of the key and of its member, by id, where they have it."""
+        return {it: self.settings[it][name] for it in credential.spenders if self.settings[it].get(name)}
 
     def cap(self, spender):
         settings = self.settings[spender]

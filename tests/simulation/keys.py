@@ -1,4 +1,4 @@
-"""An owner who makes, edits, rotates and revokes keys, and sets a member's budget."""
+"""An owner who makes, edits, rotates and revokes keys, and sets a member's limits."""
 
 import math
 from dataclasses import replace
@@ -20,7 +20,7 @@ class KeyOwner:
         self.actions = {
             self.create_key: 2,
             self.edit_key: 4,
-            self.change_budget: 1,
+            self.limit_member: 1,
             self.rotate_key: 1,
             self.revoke_key: 1,
         }
@@ -29,7 +29,7 @@ class KeyOwner:
         self._begin()
         self._members[account_id] = members.add_member(self._actor, account_id, "member@example.com").id
         self.credentials[account_id] = []
-        for action in (self.create_key, self.create_key, self.change_budget):
+        for action in (self.create_key, self.create_key, self.limit_member):
             action(account_id)
 
     def credential(self, account_id):
@@ -60,10 +60,12 @@ class KeyOwner:
             self._begin()
             keys.update_key(self._actor, account_id, key_id, monthly_cap_nanos=_CAPS[-1])
 
-    def change_budget(self, account_id):
+    def limit_member(self, account_id):
         self._begin()
-        budget = self._settings().get("monthly_cap_nanos")
-        members.update_member(self._actor, account_id, self._members[account_id], monthly_budget_nanos=budget)
+        settings = self._settings()
+        limits = {name: settings.get(name) for name in ("rpm", "concurrency")}
+        limits["monthly_budget_nanos"] = settings.get("monthly_cap_nanos")
+        members.update_member(self._actor, account_id, self._members[account_id], **limits)
 
     def rotate_key(self, account_id):
         old, issue = self._reissue(account_id, object())

@@ -145,6 +145,7 @@ def _team_mutants():
 
     return {
         "key rate": _result("billing.standing.Standing.rates", lambda rates: rates[:1]),
+        "member rate and concurrency": _result("billing.standing._limited", lambda limited: limited[:1]),
         "member budget": _result("billing.standing.Standing.budget", lambda _: None),
         "key edits": _instead("gateway.billing.Billing._load_key", keeping_old_settings),
         "group prices": _instead("catalog.price_groups._price", lambda _, price, factor: price),

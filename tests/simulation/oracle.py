@@ -158,8 +158,8 @@ class Oracle:
         named = [name.split(":") for name in hold[4]]
         spend = {("usd", name, month) for kind, name, *_ in named if kind in ("key", "member")}
         budgets = (*verdict.paces, *sorted(spend | set(verdict.caps)))
-        slot_of = request.credential.key_id if verdict.key.get("concurrency") else None
-        claim = Claim(*hold[:4], budgets, slot_of, verdict.prices, verdict.limit, verdict.tool_uses)
+        slots_of = tuple(books.limits(request.credential, "concurrency"))
+        claim = Claim(*hold[:4], budgets, slots_of, verdict.prices, verdict.limit, verdict.tool_uses)
         evidence = claim, request, books
         require(not verdict.refusals, f"A request was admitted against {verdict.refusals}.", *evidence)
         require(verdict.has_room_for(claim.nanos), "A hold was placed with no room for it.", *evidence)

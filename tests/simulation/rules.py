@@ -4,6 +4,7 @@ Where the product gives the first reason to refuse, this gives all that are true
 """
 
 import math
+from collections import Counter
 from functools import partial
 
 from tests.simulation.periods import month_end, period_end
@@ -16,14 +17,14 @@ class Gate:
 
     def __init__(self, books, request, catalog, clock, counter):
         granted, key, alias = books.subscription, request.credential, request.ask.alias
-        self.key = settings = books.settings[key.key_id]
+        settings = books.settings[key.key_id]
         self.minute = max(books.minute, int(clock // 60), granted["starts"] if granted else 0)
         self.plan = catalog.plans[granted["plan"]] if granted and self.minute < granted["ends"] else None
         self.rates = {
             ("requests", counter, self.minute + 1): books.rpm or (self.plan.rpm if self.plan else 60)
         }
-        if settings.get("rpm"):
-            self.rates["requests", f"{counter} {key.key_id}", self.minute + 1] = settings["rpm"]
+        for spender, rpm in books.limits(key, "rpm").items():
+            self.rates["requests", f"{counter} {spender}", self.minute + 1] = rpm
         offered_to = catalog.models[alias].offered_to
         reasons = {
             "key_inactive": books.issues.get(key.key_id) is not key.issue,
@@ -78,11 +79,12 @@ class Verdict(Gate):
         return tokens is not None and 2 * self._quote(tokens, 0).worst(self._asked) <= self._largest_hold
 
     def has_room_for(self, nanos):
-        books, key_id = self._books, self._request.credential.key_id
-        of_key = sum(claim.slot_of == key_id for claim in books.running.values())
+        books = self._books
+        running = Counter(spender for claim in books.running.values() for spender in claim.slots_of)
+        concurrencies = books.limits(self._request.credential, "concurrency")
         return (
             len(books.running) < (books.concurrency or (10 if self.plan else 3))
-            and of_key < (self.key.get("concurrency") or math.inf)
+            and all(running[spender] < most for spender, most in concurrencies.items())
             and (not self.from_wallet or nanos <= books.free)
             and all(books.taken(budget) + nanos <= cap for budget, cap in self.caps.items())
             and all(books.taken(budget) < limit for budget, limit in self.paces.items())

@@ -32,8 +32,8 @@ def item_bytes(item):
 
 
 class Crowded(Shop):
-    def __init__(self, alias, windows, capped_keys, members=0, **key_limits):
-        """Each key has a cap and the `key_limits`. The first keys each belong to a member with a budget."""
+    def __init__(self, alias, windows, capped_keys, members=0, **limits):
+        """Each key has a cap, and the first keys each belong to a member with a budget. Both get `limits`."""
         self._store = MemoryStore()
         self.last_request = None
         plan = {"models": [alias], "model_limits": {alias: "6000"}}
@@ -45,12 +45,12 @@ class Crowded(Shop):
         if windows:
             self.subscribe()
         for number in range(capped_keys):
-            member_id = self.new_member(number) if number < members else None
-            self.secret = self.new_key(monthly_cap_nanos=1000 * USD, member_id=member_id, **key_limits).secret
+            member_id = self.new_member(number, **limits) if number < members else None
+            self.secret = self.new_key(monthly_cap_nanos=1000 * USD, member_id=member_id, **limits).secret
             self.serve(alias)
 
-    def new_member(self, number):
-        return add_member(self.operator, self.id, f"{number}@example.com", "member", 1000 * USD).id
+    def new_member(self, number, **limits):
+        return add_member(self.operator, self.id, f"{number}@example.com", "member", 1000 * USD, **limits).id
 
     def _send_and_keep(self, operation, request):
         self.last_request = request
@@ -93,7 +93,7 @@ if __name__ == "__main__":
     print(row("Plan with two windows and an allowance", usual, 0))
     print(row(f"Wallet, {MAX_LIMITED_KEYS} capped keys in use", [], MAX_LIMITED_KEYS))
     print(row("Wallet, 30 members with a budget and a capped key", [], 30, members=30))
-    label = f"{MAX_MEMBERS} members with a budget, {MAX_LIMITED_KEYS} keys with all three limits"
+    label = f"{MAX_MEMBERS} members and {MAX_LIMITED_KEYS} keys, each with all three limits"
     print(row(f"Wallet, {label}", [], MAX_LIMITED_KEYS, **EVERY_LIMIT))
     print(row("That plan, with those members and keys", usual, MAX_LIMITED_KEYS, **EVERY_LIMIT))
     item, request = largest_hold()

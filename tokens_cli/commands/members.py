@@ -7,13 +7,15 @@ from tokens_cli.failure import ExitCode, Failure
 from tokens_cli.output import details, report, report_table
 from tokens_cli.session import Json, Session, connected
 
-app = Typer(no_args_is_help=True, help="The people in an account, their roles and their budgets.")
+app = Typer(no_args_is_help=True, help="The people in an account, their roles and their limits.")
 
 MemberName = Annotated[str, Argument(help="The member's email address or id.")]
 Role = Annotated[str | None, Option(help="owner or member.")]
 Budget = Annotated[
     str | None, Option(help="The most that they may spend in a UTC month, in USD. '' for none.")
 ]
+Rpm = Annotated[int | None, Option(help="Their requests a minute, across all their keys.")]
+Concurrency = Annotated[int | None, Option(help="Their requests at once, across all their keys.")]
 
 _COLUMNS = {
     "id": "Id",
@@ -21,6 +23,8 @@ _COLUMNS = {
     "role": "Role",
     "spent_this_month_usd": "Spent",
     "monthly_budget_usd": "Monthly budget",
+    "rpm": "A minute",
+    "concurrency": "At once",
     "joined_at": "Joined",
 }
 
@@ -33,9 +37,11 @@ def add(
     email: Annotated[str, Argument(help="Their email address.")],
     role: Role = None,
     budget: Budget = None,
+    rpm: Rpm = None,
+    concurrency: Concurrency = None,
 ) -> None:
     """Add someone, and print the link that signs them in."""
-    body = {"email": email, **_settings(role, budget)}
+    body = {"email": email, **_settings(role, budget, rpm, concurrency)}
     _show_link(session, session.call("POST", "accounts", account_id(session, account), "members", body=body))
 
 
@@ -50,11 +56,21 @@ def list_members(session: Session, account: AccountName) -> None:
 @app.command()
 @connected
 def update(
-    session: Session, account: AccountName, member: MemberName, role: Role = None, budget: Budget = None
+    session: Session,
+    account: AccountName,
+    member: MemberName,
+    role: Role = None,
+    budget: Budget = None,
+    rpm: Rpm = None,
+    concurrency: Concurrency = None,
+    default_limits: Annotated[
+        bool, Option("--default-limits", help="Remove their own rate and concurrency.")
+    ] = False,
 ) -> None:
-    """Change a member's role or budget."""
-    if not (changes := _settings(role, budget)):
-        raise Failure("Give --role or --budget.", ExitCode.USAGE)
+    """Change a member's role or limits."""
+    removed: Json = {"rpm": None, "concurrency": None} if default_limits else {}
+    if not (changes := removed | _settings(role, budget, rpm, concurrency)):
+        raise Failure("Give --role, --budget, --rpm or --concurrency.", ExitCode.USAGE)
     changed = session.call("PATCH", *_path(session, account, member), body=changes)
     report(session, changed, *details(changed, _COLUMNS))
 
@@ -74,9 +90,9 @@ def sign_in_link(session: Session, account: AccountName, member: MemberName) -> 
     _show_link(session, session.call("POST", *_path(session, account, member), "sign-in-links"))
 
 
-def _settings(role: str | None, budget: str | None) -> Json:
-    settings: Json = {} if role is None else {"role": role}
-    return settings if budget is None else settings | {"monthly_budget_usd": budget or None}
+def _settings(role: str | None, budget: str | None, rpm: int | None, concurrency: int | None) -> Json:
+    given = {"role": role, "monthly_budget_usd": budget, "rpm": rpm, "concurrency": concurrency}
+    return {field: None if value == "" else value for field, value in given.items() if value is not None}
 
 
 def _path(session: Session, account: str, name: str) -> tuple[str, ...]:
