@@ -9,17 +9,20 @@ from msgspec.structs import replace
 from shared.deployment import Deployment
 from shared.operations.actor import Actor
 from shared.operations.sign_in import LINK_S, SignInLink
-from shared.store.console_sessions import ConsoleAccess, ConsoleSessions, TokenKind
+from shared.store.console_sessions import ALL_OPERATORS, ConsoleAccess, ConsoleSessions
 from shared.store.operators import AdminKeys
+from shared.store.sessions import TokenKind
 
 SESSION_S = 3600
 
 
 def issue_console_link(actor: Actor, admin_key_digest: str | None, base_url: str) -> SignInLink:
-    """`admin_key_digest` is that of the actor's admin key, or None for an AWS identity."""
+    """`admin_key_digest` is None if the actor is an AWS identity and not an admin key."""
     assert actor.operator is not None
     sessions = ConsoleSessions(actor.table)
-    access = ConsoleAccess(actor.operator, admin_key_digest, actor.now() + LINK_S, sessions.epoch())
+    access = ConsoleAccess(
+        actor.operator, admin_key_digest, actor.now() + LINK_S, sessions.epoch(ALL_OPERATORS)
+    )
     token = sessions.issue("link", access, actor.record("console_link.create"))
     return SignInLink(f"{base_url}/console/sign-in?token={token}", access.expires_at)
 
@@ -28,7 +31,11 @@ def read_access(deployment: Deployment, kind: TokenKind, token: str) -> ConsoleA
     """Whom a link or a session signs in, or None if it does not work. This does not use a link up."""
     sessions = ConsoleSessions(deployment.table)
     access = sessions.find(kind, token)
-    if access is None or access.expires_at <= deployment.clock() or access.epoch != sessions.epoch():
+    if (
+        access is None
+        or access.expires_at <= deployment.clock()
+        or access.epoch != sessions.epoch(ALL_OPERATORS)
+    ):
         return None
     if access.admin_key_digest is None:
         return access
@@ -51,4 +58,4 @@ def end_console_session(deployment: Deployment, token: str) -> None:
 
 def end_all_console_sessions(actor: Actor) -> None:
     """Ends every operator's sessions and unused links."""
-    ConsoleSessions(actor.table).new_epoch(actor.record("console_sessions.end"))
+    ConsoleSessions(actor.table).new_epoch(ALL_OPERATORS, actor.record("console_sessions.end"))

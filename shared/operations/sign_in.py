@@ -46,7 +46,9 @@ def issue_link(
     """Raises `NoSuchAccount` or `NotFound`. The writes in `also` are in the link's transaction."""
     member = read_member(Actor(deployment), Accounts(deployment.table).read(account_id), member_id)
     access = replace(access_for(deployment, member, lifetime_s), shown_to=shown_to)
-    return SignInLink(link_url(base_url, SignIns(deployment.table).new_link(access, also)), access.expires_at)
+    return SignInLink(
+        link_url(base_url, SignIns(deployment.table).issue("link", access, also)), access.expires_at
+    )
 
 
 def link_url(base_url: str, token: str) -> str:
@@ -61,14 +63,14 @@ def access_for(deployment: Deployment, member: Member, lifetime_s: int) -> Acces
 
 def read_link(deployment: Deployment, token: str) -> SignedIn | None:
     """Whom the link would sign in. This does not use it up, since mail scanners open every link."""
-    return _admitted(deployment, SignIns(deployment.table).unused_link(token))
+    return _signed_in(deployment, SignIns(deployment.table).unused_link(token))
 
 
 def start_session(deployment: Deployment, link_token: str) -> str | None:
     """Uses the link up, and returns the new session's token. Returns None if the link does not work."""
     sign_ins, now = SignIns(deployment.table), deployment.clock()
     access = sign_ins.unused_link(link_token)
-    signed_in = _admitted(deployment, access)
+    signed_in = _signed_in(deployment, access)
     if access is None or signed_in is None:
         return None
     mark_joined(deployment.table, signed_in.member, now)
@@ -76,11 +78,11 @@ def start_session(deployment: Deployment, link_token: str) -> str | None:
 
 
 def read_session(deployment: Deployment, token: str) -> SignedIn | None:
-    return _admitted(deployment, SignIns(deployment.table).session(token))
+    return _signed_in(deployment, SignIns(deployment.table).find("session", token))
 
 
 def end_session(deployment: Deployment, token: str) -> None:
-    SignIns(deployment.table).end_session(token)
+    SignIns(deployment.table).delete("session", token)
 
 
 def end_all_sessions(deployment: Deployment, account_id: str, also: Sequence[Item] = ()) -> None:
@@ -91,8 +93,8 @@ def end_all_sessions(deployment: Deployment, account_id: str, also: Sequence[Ite
     SignIns(deployment.table).new_epoch(Accounts(deployment.table).read(account_id).id, also)
 
 
-def _admitted(deployment: Deployment, access: Access | None) -> SignedIn | None:
-    """Reads the member afresh, so that a removal or a new role holds from the next page."""
+def _signed_in(deployment: Deployment, access: Access | None) -> SignedIn | None:
+    """Reads the member afresh, so that a removal or a new role takes effect on the next page."""
     if access is None or access.expires_at <= deployment.clock():
         return None
     account = Accounts(deployment.table).read(access.account_id)

@@ -75,7 +75,7 @@ def _memberships(deployment: Deployment, email: str) -> list[SignedIn]:
 
 
 def _sign_in_link(deployment: Deployment, membership: SignedIn, base_url: str) -> str:
-    token = SignIns(deployment.table).new_link(access_for(deployment, membership.member, LINK_S), ())
+    token = SignIns(deployment.table).issue("link", access_for(deployment, membership.member, LINK_S))
     return f"Sign in to {membership.account.terms.name}\n{link_url(base_url, token)}"
 
 

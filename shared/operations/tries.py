@@ -25,6 +25,6 @@ class TooManyTries(OperationError):
 def count_try(deployment: Deployment, subject: str, limit: TryLimit) -> None:
     """Raises `TooManyTries` if `subject` has used all of this period's tries."""
     now = int(deployment.clock())
-    period_ends = (now // limit.period_s + 1) * limit.period_s
-    if not SignIns(deployment.table).count_try(subject, limit.tries, period_ends):
-        raise TooManyTries(period_ends - now)
+    period_ends_s = (now // limit.period_s + 1) * limit.period_s
+    if not SignIns(deployment.table).count_try(subject, limit.tries, period_ends_s):
+        raise TooManyTries(period_ends_s - now)

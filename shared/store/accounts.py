@@ -1,6 +1,7 @@
 """An account's item: reading it, creating it, and the changes that raise its revision."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import msgspec
@@ -13,6 +14,7 @@ from shared.store.update import ACCOUNT_PREFIX, ACCOUNT_SK, AccountUpdate
 
 _NUMBERS = ("revision", "sequence", "balance_nanos", "free_nanos", "minute", "session_ends")
 _MAX_RACES = 100
+_READERS = 25
 
 _decode_terms = msgspec.json.Decoder(AccountTerms).decode
 _decode_hold = msgspec.json.Decoder(Hold).decode
@@ -24,15 +26,15 @@ class NoSuchAccount(LookupError):
 
 @dataclass(frozen=True, slots=True)
 class AccountChange:
-    """A change to an account, and the writes that must land with it."""
+    """A change to an account, and the other writes that belong in its transaction."""
 
     terms: AccountTerms | None = None
     wallet_nanos: int = 0
     counts: Mapping[CounterId, int] = field(default_factory=dict)
     writes: Sequence[Item] = ()
     removed_counters: Sequence[CounterId] = ()
-    caps: Mapping[CounterId, int] = field(default_factory=dict)  # that `counts` must stay within
-    before_minute: int | None = None  # once the account reaches this minute, the change is worked out again
+    caps: Mapping[CounterId, int] = field(default_factory=dict)  # the most that each counter may reach
+    before_minute: int | None = None  # if the account has reached this minute, the change is made afresh
 
 
 class Accounts:
@@ -44,6 +46,11 @@ class Accounts:
         if item is None:
             raise NoSuchAccount(account_id)
         return account_from(item)
+
+    def read_many(self, account_ids: Iterable[str]) -> list[Account]:
+        """Reads in parallel, and keeps the order."""
+        with ThreadPoolExecutor(_READERS) as readers:
+            return list(readers.map(self.read, account_ids))
 
     def create(self, account_id: str, terms: AccountTerms, *also: Item) -> Account:
         zeros = dict.fromkeys(_NUMBERS, number(0))
@@ -58,23 +65,24 @@ class Accounts:
         try:
             self._table.transact([{"Put": {"Item": item, "ConditionExpression": IS_ABSENT}}, *also])
         except ConditionFailed:
-            # The id is new, so an account that has it is ours, from a send whose reply was lost.
+            # The id is new. If the account exists, an earlier try succeeded and its reply was lost.
             return self.read(account_id)
         return account_from(item)
 
-    def amend(self, account_id: str, change: Callable[[Account], AccountChange | None]) -> None:
-        """Applies what `change` makes of the account, as the next revision, or nothing if it returns None.
+    def amend(self, account_id: str, make_change: Callable[[Account], AccountChange | None]) -> None:
+        """Reads the account, and applies the change that `make_change` returns for it, if any.
 
-        Amendments take turns, so what `change` reads after the account still holds when it lands. It is
-        called again after a race or a lost reply, and must then recognise its own earlier work.
+        The write succeeds only if no other change was applied since the read. So whatever else `make_change`
+        reads about the account, such as its keys, is still true at the write. After a race or a lost reply
+        `make_change` is called again, and it must return None if its change has already been applied.
         """
         for race in range(_MAX_RACES):
             account = self.read(account_id)
-            amendment = change(account)
-            if amendment is None:
+            change = make_change(account)
+            if change is None:
                 return None
             try:
-                return self._table.transact([{"Update": _update(account, amendment)}, *amendment.writes])
+                return self._table.transact([{"Update": _update(account, change)}, *change.writes])
             except ConditionFailed:
                 self._table.pause(race)
         raise StoreBusy("The account kept changing.")
@@ -90,24 +98,24 @@ def account_from(item: Item) -> Account:
     )
 
 
-def _update(account: Account, amendment: AccountChange) -> Item:
+def _update(account: Account, change: AccountChange) -> Item:
     update = AccountUpdate(account.id)
     update.require("turn", f"{update.path('revision')} = {update.value(account.revision)}")
-    if 0 < -amendment.wallet_nanos <= account.free_nanos:
-        # Requests do not wait their turn, so funds that covered a withdrawal may have gone since.
+    if 0 < -change.wallet_nanos <= account.free_nanos:
+        # Requests do not raise the revision, so they may have taken these funds since the read.
         free = update.path("free_nanos")
-        update.require("still covered", f"{free} >= {update.value(-amendment.wallet_nanos)}")
-    for counter, cap in amendment.caps.items():
-        update.require_at_most("still covered", counter, cap - amendment.counts[counter])
-    if amendment.before_minute is not None:
-        update.require("turn", f"{update.path('minute')} < {update.value(amendment.before_minute)}")
+        update.require("still covered", f"{free} >= {update.value(-change.wallet_nanos)}")
+    for counter, cap in change.caps.items():
+        update.require_at_most("still covered", counter, cap - change.counts[counter])
+    if change.before_minute is not None:
+        update.require("turn", f"{update.path('minute')} < {update.value(change.before_minute)}")
     update.add("revision", 1)
-    if amendment.terms is not None:
-        update.set(update.path("terms"), text(amendment.terms))
-    update.add("balance_nanos", amendment.wallet_nanos)
-    update.add("free_nanos", amendment.wallet_nanos)
-    for counter, amount in amendment.counts.items():
+    if change.terms is not None:
+        update.set(update.path("terms"), text(change.terms))
+    update.add("balance_nanos", change.wallet_nanos)
+    update.add("free_nanos", change.wallet_nanos)
+    for counter, amount in change.counts.items():
         update.count(counter, amount)
-    for counter in amendment.removed_counters:
+    for counter in change.removed_counters:
         update.remove("counters", str(counter))
     return update.request()

@@ -28,7 +28,7 @@ class Catalogs:
         self._latest: tuple[str, Catalog] | None = None
 
     def cached(self) -> Catalog | None:
-        """The catalog if it is at hand, so that an event loop can skip the hop to a thread."""
+        """The cached catalog, or None if it is too old. This never blocks, so an event loop can call it."""
         return self._latest[1] if self._latest and self._clock() < self._read_at + self._ttl_s else None
 
     def current(self) -> Catalog:
@@ -58,7 +58,7 @@ class Catalogs:
         version = _version(packed)
         put: Item = {"Item": new_item(*_KEY, data={"S": packed}, digest={"S": version})}
         if replacing is not None:
-            # The new version is there already where the reply to an earlier send was lost.
+            # `:new` is allowed in case an earlier try succeeded and its reply was lost.
             put["ConditionExpression"] = f"{IS_ABSENT} OR digest IN (:old, :new)"
             put["ExpressionAttributeValues"] = {":old": {"S": replacing}, ":new": {"S": version}}
         self._table.transact([{"Put": put}, *also])
@@ -67,7 +67,7 @@ class Catalogs:
 
 
 def _pack(document: str) -> str:
-    """As text, which every way to the table carries alike."""
+    """Base64 text, because boto3 and our own client would encode a binary attribute differently."""
     return base64.b64encode(zlib.compress(document.encode())).decode()
 
 

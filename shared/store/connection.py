@@ -1,4 +1,4 @@
-"""The ways to reach DynamoDB. None sends a request twice: only its caller knows whether that is safe."""
+"""The ways to reach DynamoDB. None retries, because only the caller knows whether that is safe."""
 
 import os
 from collections.abc import Callable
@@ -45,7 +45,7 @@ def from_lambda(session: "boto3.Session") -> Send:
 
 
 def to_stand_in(url: str) -> Send:
-    """A stand-in takes any credentials, so it is never shown real ones."""
+    """A stand-in takes any credentials, so real ones are never sent to it."""
     region = os.environ.get("AWS_DEFAULT_REGION") or os.environ.get("AWS_REGION") or "us-east-1"
     return _direct(SocketPool(url), region, lambda: Credentials("local", "local"))
 
@@ -70,7 +70,7 @@ def through_client(client: Any) -> Send:
 
 
 def failure_from(reply: Item) -> Exception:
-    """Names the failure in the body of one of DynamoDB's error replies."""
+    """The exception for the body of a DynamoDB error reply."""
     code = reply.get("__type", "").rpartition("#")[2]
     codes = {code, *(reason.get("Code") for reason in reply.get("CancellationReasons", ()))}
     if codes & {"ConditionalCheckFailedException", "ConditionalCheckFailed"}:

@@ -1,6 +1,6 @@
-"""The ways to find accounts without a scan: all of them, by reference, by email and by their plan's end.
+"""Indexes of accounts: the list of all of them, and lookups by reference, email and plan end.
 
-Each is written in the transaction that changes the account, so none can drift from it.
+They are written in the transaction that changes the account, so they always agree with it.
 """
 
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ class Listing(Struct, frozen=True):
 
 
 class Opening(Struct, frozen=True):
-    """What a reference opened. The name stays as it was then, so a repeat is known after a renaming."""
+    """The account created under a reference, with its first name, by which a repeated call is recognised."""
 
     account_id: str
     name: str
@@ -73,7 +73,7 @@ class Directory:
         return self._emails.write(email_digest(email), _SIGN_UP, account_id, if_absent=True)
 
     def writes(self, account_id: str, old: AccountTerms | None, new: AccountTerms) -> list[Item]:
-        """What must change here when an account's terms do. A customer's own changes need nothing."""
+        """The writes that update the indexes when an account's terms change. There may be none."""
         writes = []
         if old is None or _listing(account_id, old) != _listing(account_id, new):
             writes.append(self._listings.write("accounts", account_id, _listing(account_id, new)))

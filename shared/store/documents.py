@@ -57,6 +57,21 @@ def read_item(table: Table, pk: str, sk: str) -> Item | None:
     return checked(item) if item else None
 
 
+def read_range(
+    table: Table, pk: str, first: str, last: str, *, backward: bool = False, page_size: int | None = None
+) -> Iterator[Item]:
+    """A partition's items in the order of their sort keys, a page at a time. Both ends are included."""
+    if first > last:  # DynamoDB rejects such a range
+        return iter(())
+    items = table.query(
+        KeyConditionExpression="pk = :pk AND sk BETWEEN :first AND :last",
+        ExpressionAttributeValues={":pk": {"S": pk}, ":first": {"S": first}, ":last": {"S": last}},
+        ScanIndexForward=not backward,
+        **({"Limit": page_size} if page_size else {}),
+    )
+    return map(checked, items)
+
+
 class Documents(Generic[T]):
     """The documents of one type, under the partition keys that begin with `prefix`."""
 
@@ -75,17 +90,19 @@ class Documents(Generic[T]):
     def between(
         self, partition: str, first: str, last: str, *, backward: bool = False, page_size: int | None = None
     ) -> Iterator[T]:
-        """In the order of their sort keys, a page at a time. Both ends are included."""
-        if first > last:  # DynamoDB rejects such a range
-            return iter(())
-        values = {":pk": {"S": self._prefix + partition}, ":first": {"S": first}, ":last": {"S": last}}
-        items = self._table.query(
-            KeyConditionExpression="pk = :pk AND sk BETWEEN :first AND :last",
-            ExpressionAttributeValues=values,
-            ScanIndexForward=not backward,
-            **({"Limit": page_size} if page_size else {}),
+        """In the order of their sort keys. Both ends are included."""
+        pk = self._prefix + partition
+        return map(
+            self.decode, read_range(self._table, pk, first, last, backward=backward, page_size=page_size)
         )
-        return map(self.decode, items)
+
+    def newest_first(
+        self, partition: str, id_prefix: str, before: str | None, page_size: int | None = None
+    ) -> Iterator[T]:
+        """For documents whose sort keys are ids that sort by time. The id `before` is not included."""
+        pk, last = self._prefix + partition, before or f"{id_prefix}~"
+        items = read_range(self._table, pk, id_prefix, last, backward=True, page_size=page_size)
+        return (self.decode(item) for item in items if item["sk"]["S"] != before)
 
     def starting(
         self, partition: str, sk_prefix: str, *, backward: bool = False, page_size: int | None = None
@@ -121,7 +138,7 @@ class Documents(Generic[T]):
         if_absent: bool = False,
         expires_at: float | None = None,
     ) -> Item:
-        """A put, for a transaction. `expires_at` only tidies: DynamoDB may delete days later."""
+        """A put, for a transaction. DynamoDB may delete the item days after `expires_at`, so check it."""
         item = new_item(self._prefix + partition, sk, data=text(document))
         if expires_at is not None:
             item["ttl"] = number(int(expires_at))

@@ -1,9 +1,9 @@
-"""A hold's life. It obeys these rules:
+"""Placing, settling and expiring holds. The rules are:
 
-1. One conditional update places it, and checks all that requests compete for. There is nothing to undo.
-2. It ends only after its request has a ledger entry, and ending it applies that entry.
-3. It ends once: the update that applies the entry removes the hold, and requires that very hold.
-4. Whoever sees it abandoned ends it with a free entry, unless a real one is there already.
+1. One conditional update checks every limit and places the hold. If it fails, there is nothing to undo.
+2. A request's ledger entry is written first. Ending the hold then applies that entry's charge.
+3. A hold ends only once, because the update that applies the charge also requires and removes the hold.
+4. Any process may end an expired hold. It records a free entry, unless the request already has an entry.
 """
 
 from collections.abc import Container, Mapping
@@ -28,7 +28,7 @@ _MAX_PRUNED = 20  # an expression is at most 4 KB
 
 
 class StaleSnapshot(Exception):
-    """The account was not as the decision assumed. `account` is how it was."""
+    """The account was not as the decision assumed. `account` is its current state."""
 
     def __init__(self, account: Account) -> None:
         self.account = account
@@ -49,7 +49,7 @@ class Holds:
         self._ledger = Ledger(table)
 
     def place(self, request_id: str, hold: Hold, approval: Approval) -> Account:
-        """One send, never repeated: a copy that landed after settlement would be charged again."""
+        """Never retried, because a copy that arrived after settlement would place the hold a second time."""
         standing = approval.standing
         update = _counted(standing, approval.rates)
         place = update.path("holds", request_id)
@@ -98,7 +98,7 @@ class Holds:
         return account
 
     def replay(self, entry: Entry) -> Entry:
-        """Charges a request whose settlement failed, once however often it is called. Returns what stands."""
+        """Charges a request whose settlement failed, and returns its ledger entry. Safe to repeat."""
 
         def charge_late(account: Account) -> AccountChange | None:
             recorded = self._ledger.find(entry.request_id)
@@ -118,7 +118,7 @@ class Holds:
         return recorded
 
     def _end(self, hold: Hold, entry: Entry) -> Account:
-        # A send that landed after settlement is a hold that the entry does not name. It goes free.
+        # If the entry is for another hold, this one arrived after settlement. It is released with no charge.
         charged = (
             entry if entry.hold == hold else replace(entry, hold=hold, outcome=ABANDONED, charge_nanos=0)
         )
@@ -154,7 +154,7 @@ def _check_charged(entry: Entry, recorded: Entry) -> None:
 
 
 def _counted(standing: Standing, rates: tuple[Quota, ...]) -> AccountUpdate:
-    """What every admission does: it checks the terms and the time, and counts against the minute."""
+    """The part of every admission that checks the snapshot's revision and minute, and counts the rates."""
     account = standing.account
     update = AccountUpdate(account.id)
     minute = update.path("minute")
@@ -186,7 +186,7 @@ def _ending(entry: Entry, counters: Container[CounterId]) -> AccountUpdate:
 
 
 def _require(update: AccountUpdate, condition: Condition) -> None:
-    """The item stores the wallet's room, but a quota's use."""
+    """A condition is on what is left. The item stores that for the wallet, but for a quota what is used."""
     reason, funds = condition.reason, condition.funds
     if isinstance(funds, Wallet):
         for comparison, nanos in ((">=", condition.min_room), ("<=", condition.max_room)):

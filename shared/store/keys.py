@@ -27,7 +27,7 @@ def hint_of(secret: str) -> str:
 
 
 class KeyPointer(Struct, frozen=True):
-    """Leads from a digest to its key. It never changes, and outlives rotation."""
+    """Maps a secret's digest to its key. It is kept after the key is rotated."""
 
     account_id: str
     key_id: str
@@ -48,7 +48,7 @@ class Keys:
         return self._keys.starting(account_id, "key_")
 
     def write(self, key: Key) -> Item:
-        """For `Accounts.amend`, which raises the account's revision and so ends cached copies of the key."""
+        """Use this in `Accounts.amend`, so that the new revision invalidates cached copies."""
         return self._keys.write(key.account_id, key.id, key)
 
     def writes(self, key: Key) -> list[Item]:

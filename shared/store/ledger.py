@@ -1,4 +1,4 @@
-"""An account's ledger: one partition, only ever added to, in the order of time."""
+"""An account's ledger: one append-only partition, ordered by time."""
 
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -25,7 +25,7 @@ class Ledger:
         self._refusals = Documents(table, LEDGER_PREFIX, Refusal)
 
     def record(self, entry: Entry) -> Entry:
-        """Returns the entry that stands: a request's first is its only one."""
+        """Writes the entry unless its request already has one. Returns the entry that is stored."""
         return self._entries.put_if_absent(entry.account_id, entry.request_id, entry)
 
     def late_write(self, entry: Entry) -> Item:
@@ -55,33 +55,33 @@ class Ledger:
     def credit(
         self, account_id: str, credit: Credit, also: Callable[[Account], list[Item]] = lambda _: []
     ) -> Credit:
-        """Returns the credit that stands under this reference: this one, or an earlier one.
+        """Applies the credit unless its reference is used. Returns the credit stored under the reference.
 
         `also` sees the account that the credit will change. It may refuse by raising, or add writes.
         """
-        standing = credit
+        stored = credit
 
         def post(account: Account) -> AccountChange | None:
-            nonlocal standing
+            nonlocal stored
             earlier = self.find_credit(account_id, credit.reference)
-            standing = earlier or replace(credit, revision=account.revision + 1)
+            stored = earlier or replace(credit, revision=account.revision + 1)
             return None if earlier else self.posting(account, credit, also(account))
 
         self._accounts.amend(account_id, post)
-        return standing
+        return stored
 
     def posting(self, account: Account, credit: Credit, also: Sequence[Item] = ()) -> AccountChange:
         """The change that applies a credit and records it. Its reference must be unused."""
         credit = replace(credit, revision=account.revision + 1)
-        places = f"reference#credit#{credit.reference}", _credit_place(credit.revision)
-        writes = [self._credits.write(account.id, sk, credit) for sk in places]
+        sort_keys = f"reference#credit#{credit.reference}", _credit_sk(credit.revision)
+        writes = [self._credits.write(account.id, sk, credit) for sk in sort_keys]
         return AccountChange(wallet_nanos=credit.nanos, writes=[*writes, *also])
 
     def find_credit(self, account_id: str, reference: str) -> Credit | None:
         return self._credits.get(account_id, f"reference#credit#{reference}")
 
     def credit_at(self, account_id: str, revision: int) -> Credit | None:
-        return self._credits.get(account_id, _credit_place(revision))
+        return self._credits.get(account_id, _credit_sk(revision))
 
     def credits(
         self, account_id: str, *, newest_first: bool = False, page_size: int | None = None
@@ -89,7 +89,7 @@ class Ledger:
         return self._credits.starting(account_id, "credit#", backward=newest_first, page_size=page_size)
 
     def note_refusal(self, account_id: str, refusal: Refusal) -> None:
-        """Refusals share a fixed number of slots, so a flood overwrites and cannot pile up."""
+        """Refusals share a fixed number of slots, so new ones overwrite old ones and storage is bounded."""
         expires_at = time_of(refusal.request_id) + REFUSAL_TTL_S
         self._refusals.put(account_id, _slot(refusal.request_id), refusal, expires_at=expires_at)
 
@@ -103,7 +103,7 @@ class Ledger:
         return self._refusals.starting(account_id, "refusal#")
 
 
-def _credit_place(revision: int) -> str:
+def _credit_sk(revision: int) -> str:
     return f"credit#{revision:012}"
 
 

@@ -33,7 +33,7 @@ class Members:
         return self._pointers.starting(email_digest(email), MEMBER_PREFIX)
 
     def writes(self, member: Member) -> list[Item]:
-        """For `Accounts.amend`, which raises the account's revision and so ends cached copies."""
+        """Use this in `Accounts.amend`, so that the new revision invalidates cached copies."""
         place = email_digest(member.email or ""), f"{member.id}#{member.account_id}"
         pointer = (
             self._pointers.write(*place, MemberPointer(member.account_id, member.id))

@@ -57,11 +57,7 @@ class Actions:
         self._actions = Documents(table, "ADMIN#actions", Action)
 
     def newest_first(self, account_id: str | None, before: str | None, page_size: int) -> Iterator[Action]:
-        partition = f"#{account_id}" if account_id else ""
-        actions = self._actions.between(
-            partition, "act_", max(before or "act_~", "act_"), backward=True, page_size=page_size
-        )
-        return (action for action in actions if action.id != before)
+        return self._actions.newest_first(f"#{account_id}" if account_id else "", "act_", before, page_size)
 
     def writes(self, action: Action) -> list[Item]:
         """The gateway's list has only what operators did. An account's also has its members' changes."""

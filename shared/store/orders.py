@@ -27,37 +27,33 @@ class Orders:
     def newest_first(
         self, account_id: str | None = None, *, before: str | None = None, page_size: int | None = None
     ) -> Iterator[Order]:
-        return self._listed(account_id or _ALL, before, page_size)
+        return self._orders.newest_first(account_id or _ALL, "pay_", before, page_size)
 
     def in_review(self, *, before: str | None = None) -> Iterator[Order]:
         """Newest first."""
-        return self._listed(_IN_REVIEW, before, None)
+        return self._orders.newest_first(_IN_REVIEW, "pay_", before)
 
     def unfinished(self) -> Iterator[Order]:
         """Those that may yet be paid, or that have a credit left to post. Newest first."""
-        return self._listed(_UNFINISHED, None, None)
+        return self._orders.newest_first(_UNFINISHED, "pay_", None)
 
     def create(self, order: Order, also: Sequence[Item]) -> None:
         writes = [self._orders.write(name, order.id, order, if_absent=True) for name in _lists(order)]
-        # The id is new, so an order that has it is ours, from a send whose reply was lost.
+        # The id is new. If the order exists, an earlier try succeeded and its reply was lost.
         with suppress(ConditionFailed):
             self._table.transact([*writes, *also])
 
     def writes(self, old: Order, new: Order) -> list[Item]:
-        """For an amendment of the order's account, which makes changes to the order take turns."""
+        """Use these in `Accounts.amend`, so that changes to an order are applied one at a time."""
         removals = [self._orders.removal(name, old.id) for name in _lists(old) if name not in _lists(new)]
         return [*(self._orders.write(name, new.id, new) for name in _lists(new)), *removals]
-
-    def _listed(self, name: str, before: str | None, page_size: int | None) -> Iterator[Order]:
-        orders = self._orders.between(name, "pay_", before or "pay_~", backward=True, page_size=page_size)
-        return (order for order in orders if order.id != before)
 
 
 class ProviderReports:
     """One provider's reports, under its own id for each payment.
 
-    A refund names only that id, and may arrive before the payment does. Whoever stores one kind of report
-    then reads the other kind, so at least the later of the two finds both.
+    A refund names only that id, and may arrive before the payment does. So callers store their own report
+    first and then read the other kind. Whichever of the two arrives later then sees both.
     """
 
     def __init__(self, table: Table, provider: str) -> None:

@@ -10,12 +10,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from shared.billing.ledger import Entry
-from shared.store.documents import checked, number
+from shared.store.documents import number, read_range
 from shared.store.table import Item, Table
 from shared.store.totals import USAGE_PREFIX, addition
 
 KEPT_HOURS = 7 * 24
-# Times to first output are counted under the first of these bounds that they do not pass.
+# The upper bounds of a histogram of times to first output.
 _BOUNDS_MS = tuple(step * 10**power for power in range(7) for step in (10, 15, 20, 30, 50, 70))
 
 _PARTITION = USAGE_PREFIX + "routes"
@@ -49,19 +49,12 @@ class RouteStats:
         for (hour, provider, model), counts in hours.items():
             self._table.call_once("UpdateItem", **_update(f"{hour}#{provider}#{model}", hour, counts))
 
-    def since(self, seconds: float) -> dict[tuple[str, str], RouteCounts]:
-        """The sums by provider and model, from the start of the hour that `seconds` is in."""
-        items = self._table.query(
-            KeyConditionExpression="pk = :pk AND sk BETWEEN :first AND :last",
-            ExpressionAttributeValues={
-                ":pk": {"S": _PARTITION},
-                ":first": {"S": str(int(seconds // _HOUR_S))},
-                ":last": {"S": "~"},
-            },
-        )
+    def since(self, start_s: float) -> dict[tuple[str, str], RouteCounts]:
+        """The sums by provider and model, from the start of the hour that `start_s` is in."""
+        items = read_range(self._table, _PARTITION, str(int(start_s // _HOUR_S)), "~")
         routes: dict[tuple[str, str], RouteCounts] = defaultdict(RouteCounts)
         for item in items:
-            _, provider, model = checked(item)["sk"]["S"].split("#", 2)
+            _, provider, model = item["sk"]["S"].split("#", 2)
             routes[provider, model].merge(_counts_from(item))
         return dict(routes)
 

@@ -1,6 +1,6 @@
-"""Which alerts have gone out. An alert's name holds its period, so each goes once.
+"""Which alerts have been sent. An alert's name includes its period, so it is sent once in each period.
 
-A sender claims the alert, sends it, and then confirms or releases the claim. A claim that stands for
+A sender claims the alert, sends it, and then confirms or releases the claim. A claim that lasts
 longer than a send can take was left by a crash, and the next sender takes it over.
 """
 
@@ -33,7 +33,7 @@ class SentAlerts:
             self._table.call(
                 "PutItem",
                 **self._claims.write(account_id, sk, mine, expires_at=expires_at)["Put"],
-                # It is ours already where the reply to an earlier try was lost.
+                # `:mine` is allowed in case an earlier try succeeded and its reply was lost.
                 ConditionExpression=f"{IS_ABSENT} OR #data IN (:found, :mine)",
                 ExpressionAttributeNames={"#data": "data"},
                 ExpressionAttributeValues={":found": text(found), ":mine": text(mine)},

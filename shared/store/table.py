@@ -56,7 +56,7 @@ class Table:
             request["ExclusiveStartKey"] = page["LastEvaluatedKey"]
 
     def retrying(self, attempt: Callable[[], T]) -> T:
-        """Gives up soon on a store that is down, and waits long on one that others are writing to."""
+        """Retries a few times if the store fails, and many times if it is only busy."""
         failures = busy = 0
         while True:
             try:

@@ -18,7 +18,7 @@ class AccountUpdate:
         self._conditions: list[str] = []
 
     def path(self, *names: str) -> str:
-        """Every name goes by a placeholder: many are reserved words, and aliases are the operator's text."""
+        """Uses a placeholder for every name, since a name may be a reserved word or the operator's text."""
         return ".".join(self._names.setdefault(name, f"#{len(self._names)}") for name in names)
 
     def value(self, value: int | Item) -> str:

@@ -49,7 +49,7 @@ class Vouchers:
         self._redemptions = Documents(table, PAYMENT_PREFIX, str)
 
     def create(self, batch: VoucherBatch, codes: Sequence[str], also: Sequence[Item]) -> None:
-        """The batch is written last. A voucher without one is never redeemed, so a failure leaves none."""
+        """The batch is written last. A voucher needs its batch, so a failure leaves no usable code."""
         writes = [
             self._vouchers.write(digest_of(code), "voucher", Voucher(batch.id, number))
             for number, code in enumerate(codes, 1)
@@ -69,8 +69,7 @@ class Vouchers:
 
     def batches(self, *, before: str | None = None) -> Iterator[VoucherBatch]:
         """Newest first."""
-        batches = self._batches.between("vouchers", "vch_", before or "vch_~", backward=True)
-        return (batch for batch in batches if batch.id != before)
+        return self._batches.newest_first("vouchers", "vch_", before)
 
     def redeemed_by(self, reference: str) -> str | None:
         """The id of the account that redeemed the voucher with this reference."""

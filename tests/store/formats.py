@@ -75,7 +75,7 @@ def write_every_kind(table):
         "secret": capped.secret,
         "revoked_secret": shop.secret,
         "admin_secret": create_admin_key(shop.operator, "Payments", "payments").secret,
-        "session": sign_ins.new_session(sign_ins.new_link(access, []), access),
+        "session": sign_ins.new_session(sign_ins.issue("link", access, []), access),
         "served": served.request_id,
         "late": late.request_id,
         "refused": refusal.request_id,

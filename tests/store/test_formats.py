@@ -119,7 +119,7 @@ def test_stored_operators_lists_and_sessions_are_still_found(table, stored):
     assert [ending.plan for ending in directory.plans_ending(0, 10**9)] == ["pro"]
     assert AdminKeys(table).find(digest_of(stored.admin_secret)).role == "payments"
     assert next(Actions(table).newest_first(stored.account_id, None, 10)).action == "key.revoke"
-    assert SignIns(table).session(stored.session).account_id == stored.account_id
+    assert SignIns(table).find("session", stored.session).account_id == stored.account_id
 
 
 def test_every_kind_of_item_carries_the_format_version(store, table):
