@@ -1,1 +1,1 @@
-"""One module per Lambda function: routes only."""
+"""One module or package for each Lambda function. They hold routes and pages, and `shared` has the logic."""

@@ -1,4 +1,4 @@
-"""Paying in: providers' notifications, the way to and from a checkout, and the scheduled checks.
+"""Paying in: providers' notifications, the redirects to and from a checkout, and the scheduled checks.
 
 This is the only function that can read the payment providers' secrets.
 """

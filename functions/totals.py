@@ -34,13 +34,13 @@ def send_scheduled_mail(deployment: Deployment) -> None:
 
 def follow_ledger(deployment: Deployment, items: Iterable[Item]) -> None:
     changes = LedgerChanges(deployment.table, items)
-    offered: list[Entry | Refusal] = []
+    received: list[Entry | Refusal] = []
     newly_counted: list[Entry | Refusal] = []
 
     def follow_account(account_id: str) -> None:
         entries, refusals = changes.entries(account_id), changes.refusals(account_id)
         requests: list[Entry | Refusal] = [*entries, *refusals]
-        offered.extend(requests)
+        received.extend(requests)
         newly_counted.extend(Totals(deployment.table).add(requests))
         alert_after(deployment, account_id, entries, refusals)
         mail_receipts(deployment, account_id, changes.credits(account_id))
@@ -48,5 +48,5 @@ def follow_ledger(deployment: Deployment, items: Iterable[Item]) -> None:
     try:
         for_each_account(changes.by_account, follow_account)
     finally:
-        note_late_additions(deployment, offered)
+        note_late_additions(deployment, received)
         RouteStats(deployment.table).add(entry for entry in newly_counted if isinstance(entry, Entry))

@@ -15,7 +15,7 @@ from functions.admin import (
     usage,
     vouchers,
 )
-from functions.admin.access import Gate, LocalOperator
+from functions.admin.access import LocalOperator, RequireAdminKey
 from functions.admin.errors import HANDLERS, ErrorAnswer
 from shared.apps import new_app
 from shared.deployment import Deployment
@@ -37,7 +37,7 @@ def create_app(deployment: Deployment, local: LocalOperator | None = None) -> Fa
         exception_handlers=HANDLERS,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.add_middleware(Gate, deployment=deployment, local=local)
+    app.add_middleware(RequireAdminKey, deployment=deployment, local=local)
     modules = (accounts, money, payments, vouchers, plans, members, keys, ledger, usage, catalog, operators)
     for module in modules:
         app.include_router(module.router, prefix="/admin", responses={"default": {"model": ErrorAnswer}})

@@ -1,4 +1,4 @@
-"""Who may call. The gate stands before routing, so nothing is read or revealed without an admin key."""
+"""Authentication and roles. The key is checked before routing, so nothing is revealed without one."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class LocalOperator:
     on_progress: Callable[[], object]
 
 
-class Gate(BaseHTTPMiddleware):
+class RequireAdminKey(BaseHTTPMiddleware):
     def __init__(self, app: ASGIApp, deployment: Deployment, local: LocalOperator | None) -> None:
         super().__init__(app)
         self._deployment = deployment

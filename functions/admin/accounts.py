@@ -1,14 +1,13 @@
-"""Accounts, their limits, and their way into the dashboard."""
+"""Accounts, their limits, and their links and sessions for the dashboard."""
 
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Self
 
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
 from functions.admin.access import NamedAccount, Operator
-from functions.admin.shapes import After, Body, Limit, Page, Reference, first_page
+from functions.admin.shapes import After, Body, Limit, Page, Reference
 from shared.apps import requested_base_url
 from shared.billing.account import Account
 from shared.billing.money import usd_text
@@ -16,13 +15,13 @@ from shared.billing.periods import iso, minute_of
 from shared.billing.standing import Quota, Standing
 from shared.operations import accounts
 from shared.operations.actor import Actor
+from shared.operations.paging import first_page
 from shared.operations.sign_in import end_all_sessions, issue_link
 from shared.store.accounts import Accounts
 from shared.store.directory import Directory
 
 router = APIRouter(tags=["accounts"])
 
-_READERS = 16
 _DAY_MINUTES = 24 * 60
 
 
@@ -153,7 +152,7 @@ def get_account(actor: Operator, account: NamedAccount) -> AccountView:
 
 @router.patch("/accounts/{account_id}")
 def update_account(actor: Operator, account: NamedAccount, body: AccountChanges) -> AccountView:
-    """Changes limits or the price group, suspends or resumes. It holds from the account's next request."""
+    """Changes limits or the price group, suspends or resumes. It applies to the account's next request."""
     accounts.update_account(actor, account.id, **body.model_dump(exclude_unset=True))
     return AccountView.of(actor, Accounts(actor.table).read(account.id))
 
@@ -174,7 +173,4 @@ def end_sessions(actor: Operator, account: NamedAccount) -> AccountView:
 
 
 def _views(actor: Actor, account_ids: Iterable[str]) -> list[AccountView]:
-    with ThreadPoolExecutor(_READERS) as readers:
-        return [
-            AccountView.of(actor, account) for account in readers.map(Accounts(actor.table).read, account_ids)
-        ]
+    return [AccountView.of(actor, account) for account in Accounts(actor.table).read_many(account_ids)]

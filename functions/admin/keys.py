@@ -110,7 +110,7 @@ def get_key(actor: Operator, account: NamedAccount, key_id: str) -> KeyView:
 
 @router.patch("/{key_id}")
 def update_key(actor: Operator, account: NamedAccount, key_id: str, body: KeyChangesBody) -> KeyView:
-    """It holds from the key's next request. A new cap counts what the key has already spent this month."""
+    """It applies to the key's next request. A new cap counts what the key has already spent this month."""
     key = keys.update_key(actor, account.id, key_id, **body.arguments())
     return _view(actor, Accounts(actor.table).read(account.id), key)
 
@@ -118,9 +118,8 @@ def update_key(actor: Operator, account: NamedAccount, key_id: str, body: KeyCha
 @router.post("/{key_id}/rotate")
 def rotate_key(actor: Operator, account: NamedAccount, key_id: str) -> IssuedKeyView:
     """The old secret stops at once. The key keeps its limits and its month's spend."""
-    spent = month_spend(
-        actor, account
-    ).by_key  # read first, so that a failure here cannot lose the new secret
+    # Read first, so that a failure here cannot lose the new secret.
+    spent = month_spend(actor, account).by_key
     key, secret = keys.rotate_key(actor, account.id, key_id)
     return IssuedKeyView(**dict(KeyView.of(key, spent[key.id], actor.now())), secret=secret)
 

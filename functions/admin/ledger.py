@@ -8,11 +8,12 @@ from pydantic import BaseModel
 
 from functions.admin.access import NamedAccount, Operator
 from functions.admin.request_views import RequestView
-from functions.admin.shapes import After, Limit, Page, Since, Until, first_page, out_of_time
+from functions.admin.shapes import After, Limit, Page, Since, Until, out_of_time
 from shared.billing.ledger import Entry
 from shared.operations import requests
 from shared.operations.audit import audit
 from shared.operations.errors import Invalid
+from shared.operations.paging import first_page
 from shared.operations.typed import parse_period
 from shared.store.ledger import Ledger
 
@@ -51,7 +52,7 @@ def get_request(actor: Operator, request_id: str) -> RequestView:
 
 @router.post("/requests/{request_id}/replay")
 def replay_request(actor: Operator, request_id: str, body: LogLine) -> RequestView:
-    """Charges a request whose settlement failed, once however often it is called."""
+    """Charges a request whose settlement failed, only once even if it is called again."""
     try:
         entry = msgspec.convert(body.unsettled_entry, Entry)
     except msgspec.ValidationError as error:
@@ -70,12 +71,12 @@ def list_requests(
     after: After = None,
     limit: Limit = 100,
 ) -> Page[RequestView]:
-    span = requests.Span(account.id, *parse_period(since, until), after, newest_first)
+    wanted = requests.RequestRange(account.id, *parse_period(since, until), after, newest_first)
     ledger = Ledger(actor.table)
     found = (
-        requests.list_with_refusals(ledger, span, limit, actor.now())
+        requests.list_with_refusals(ledger, wanted, limit, actor.now())
         if refusals
-        else requests.list_requests(ledger, span, limit)
+        else requests.list_requests(ledger, wanted, limit)
     )
     page, rest = first_page(found, limit, lambda request: request.request_id)
     return Page(data=list(map(RequestView.of, page)), next=rest)

@@ -7,12 +7,13 @@ from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
 from functions.admin.access import NamedAccount, Operator, PaymentsOperator
-from functions.admin.shapes import Amount, Body, Limit, Page, Reference, Since, Until, first_page
+from functions.admin.shapes import Amount, Body, Limit, Page, Reference, Since, Until
 from shared.billing.ledger import Credit, CreditKind
 from shared.billing.money import usd_text
 from shared.billing.periods import iso
 from shared.operations.actor import Actor
 from shared.operations.credits import Kind, PostedCredit, post_credit
+from shared.operations.paging import first_page
 from shared.operations.references import accounts_credited_under
 from shared.operations.statements import read_statement
 from shared.operations.typed import parse_period

@@ -1,5 +1,6 @@
 """Online payments: checkouts, and the payments that wait for the operator."""
 
+from collections.abc import Iterable
 from typing import Annotated, Self
 
 import urllib3
@@ -8,12 +9,13 @@ from pydantic import BaseModel, Field
 
 from functions.admin.access import NamedAccount, Operator, PaymentsOperator
 from functions.admin.errors import Denied
-from functions.admin.shapes import After, Amount, Body, Limit, Page, first_page
+from functions.admin.shapes import After, Amount, Body, Limit, Page
 from shared.apps import requested_base_url
 from shared.billing.money import to_nanos, usd_text
 from shared.billing.orders import Order, OrderStatus
 from shared.billing.periods import iso
 from shared.operations import orders
+from shared.operations.paging import first_page
 from shared.store.orders import Orders
 
 _OPEN_TIMEOUT_S = 25
@@ -89,11 +91,12 @@ def list_payments(
     """Orders, paid or not, newest first."""
     stored = Orders(actor.table)
     if in_review:
-        found = (it for it in stored.in_review(before=after) if account_id in (None, it.account_id))
-        page, rest = first_page(found, limit, lambda order: order.id)
+        found: Iterable[Order] = (
+            it for it in stored.in_review(before=after) if account_id in (None, it.account_id)
+        )
     else:
-        listed = stored.newest_first(account_id, before=after, page_size=limit + 2)
-        page, rest = first_page(listed, limit, lambda order: order.id)
+        found = stored.newest_first(account_id, before=after, page_size=limit + 2)
+    page, rest = first_page(found, limit, lambda order: order.id)
     return Page(data=list(map(OrderView.of, page)), next=rest)
 
 

@@ -8,9 +8,10 @@ from pydantic import BaseModel, Field
 from functions.admin.access import NamedAccount, Operator, PaymentsOperator
 from functions.admin.accounts import AccountView
 from functions.admin.money import AfterRevision, mark_repeat
-from functions.admin.shapes import Body, Limit, Page, Reference, first_page, usd_or_none
+from functions.admin.shapes import Body, Limit, Page, Reference, usd_or_none
 from shared.billing.periods import iso
 from shared.operations import plan_purchases, plans, renewals
+from shared.operations.paging import first_page
 from shared.store.accounts import Accounts
 from shared.store.grants import PlanGrant, PlanGrants
 

@@ -1,7 +1,5 @@
-"""The parts that bodies and answers are made of."""
+"""Types and helpers that the admin API's requests and answers share."""
 
-from collections.abc import Callable, Iterable
-from itertools import islice
 from typing import Annotated, Generic, TypeVar
 
 from fastapi import Query, Request
@@ -41,11 +39,6 @@ class Body(BaseModel):
 class Page(BaseModel, Generic[T]):
     data: list[T]
     next: str | None = None
-
-
-def first_page(items: Iterable[T], limit: int, cursor: Callable[[T], str]) -> tuple[list[T], str | None]:
-    taken = list(islice(items, limit + 1))
-    return taken[:limit], cursor(taken[limit - 1]) if len(taken) > limit else None
 
 
 def usd_or_none(nanos: int | None) -> str | None:

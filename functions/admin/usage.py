@@ -12,8 +12,8 @@ from functions.admin.shapes import After, Page, usd_or_none
 from shared.billing.daily_totals import day_of
 from shared.billing.money import usd_text
 from shared.operations.margins import Margin
-from shared.operations.reports import Dimension, Labels, Question, Report, usage_report
-from shared.operations.requests import Span, recount
+from shared.operations.reports import Dimension, Labels, Report, ReportQuery, usage_report
+from shared.operations.requests import RequestRange, recount
 from shared.operations.route_health import RouteHealth, route_health
 from shared.operations.typed import parse_period, parse_time
 from shared.store.route_stats import KEPT_HOURS
@@ -26,8 +26,7 @@ _PAGE_S = 5
 class UsageRow(BaseModel):
     group: Labels = Field(
         description="A label for each of `by`. The wallet is the plan with an empty name, "
-        "and a primary owner is the "
-        "member with the account's id."
+        "and a primary owner is the member with the account's id."
     )
     names: dict[str, str] = Field(description="`account_name`, `member_name` and `key_name`, as in `by`.")
     requests: int
@@ -53,9 +52,9 @@ class UsageRow(BaseModel):
     )
 
     @classmethod
-    def of(cls, question: Question, labels: tuple[str, ...], report: Report) -> Self:
-        group, sums = dict(zip(question.by, labels, strict=True)), report.rows[labels]
-        margin, sales = Margin.of(sums), question.counts_sales
+    def of(cls, query: ReportQuery, labels: tuple[str, ...], report: Report) -> Self:
+        group, sums = dict(zip(query.by, labels, strict=True)), report.rows[labels]
+        margin, sales = Margin.of(sums), query.counts_sales
         return cls(
             group=group,
             names={
@@ -105,10 +104,10 @@ def report_usage(
     """Sums of the daily totals. A group may have a row in several pages: add them up."""
     last = day_of(parse_time(until, "until") if until else actor.now())
     first = day_of(parse_time(since, "since")) if since else last.replace(day=1)
-    question = Question(by, first, last, None if account_id is None else read_account(account_id, actor).id)
+    query = ReportQuery(by, first, last, None if account_id is None else read_account(account_id, actor).id)
     deadline = time.monotonic() + _PAGE_S
-    report = usage_report(actor, question, after, lambda: time.monotonic() > deadline)
-    rows = [UsageRow.of(question, labels, report) for labels in sorted(report.rows)]
+    report = usage_report(actor, query, after, lambda: time.monotonic() > deadline)
+    rows = [UsageRow.of(query, labels, report) for labels in sorted(report.rows)]
     return UsagePage(data=rows, next=report.next, since=first, until=last, accounts=report.accounts)
 
 
@@ -125,5 +124,5 @@ def recount_usage(
     actor: Operator, account: NamedAccount, since: str | None = None, after: After = None
 ) -> Recount:
     """Adds to the daily totals any ledger entries that they lack. None is ever counted twice."""
-    read, added, rest = recount(actor, Span(account.id, *parse_period(since, None), after))
+    read, added, rest = recount(actor, RequestRange(account.id, *parse_period(since, None), after))
     return Recount(read=read, added=added, next=rest)

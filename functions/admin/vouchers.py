@@ -7,11 +7,12 @@ from pydantic import BaseModel, Field
 
 from functions.admin.access import NamedAccount, Operator, PaymentsOperator
 from functions.admin.money import PostedCreditView
-from functions.admin.shapes import After, Amount, Body, Limit, Page, first_page, iso_or_none
+from functions.admin.shapes import After, Amount, Body, Limit, Page, iso_or_none
 from shared.billing.money import usd_text
 from shared.billing.periods import iso
 from shared.operations import vouchers
 from shared.operations.actor import Actor
+from shared.operations.paging import first_page
 from shared.operations.typed import parse_time
 from shared.store.vouchers import VoucherBatch, Vouchers
 

@@ -15,7 +15,7 @@ from shared.billing.standing import Quota, Standing
 from shared.operations.keys import list_keys
 from shared.operations.members import list_members
 from shared.operations.receipts import KIND_LABELS
-from shared.operations.requests import Span, list_with_refusals
+from shared.operations.requests import RequestRange, list_with_refusals
 from shared.operations.spend import month_spend
 from shared.operations.typed import parse_period
 from shared.store.ledger import Ledger
@@ -98,9 +98,9 @@ def _plan_quotas(standing: Standing) -> list[Quota]:
 
 def _requests(visit: ConsoleVisit, account: Account, failed: bool, day: str, before: str) -> dict[str, Any]:
     """One screen of requests and refusals, newest first. With `failed`, only those that ended in an error."""
-    span = Span(account.id, *parse_period(day, day), before or None, newest_first=True)
+    wanted = RequestRange(account.id, *parse_period(day, day), before or None, newest_first=True)
     count = ROWS_PER_PAGE if failed or day or before else RECENT_REQUESTS
     page_size = _SEARCHED_AT_ONCE if failed else count + 1
-    requests = list_with_refusals(Ledger(visit.deployment.table), span, page_size, visit.now)
+    requests = list_with_refusals(Ledger(visit.deployment.table), wanted, page_size, visit.now)
     lines, older = first_matching(map(line_of, requests), lambda it: bool(it.error_code) or not failed, count)
     return {"lines": lines, "older": older, "failed": failed, "day": day, "before": before}

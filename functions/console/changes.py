@@ -12,6 +12,7 @@ from functions.dashboard.action_words import details_of, summary_of
 from functions.dashboard.keys import key_labels
 from shared.billing.account import Account
 from shared.operations.keys import list_keys
+from shared.operations.paging import first_page
 from shared.store.operators import Action, Actions
 
 CHANGES_PER_PAGE = 25
@@ -63,7 +64,7 @@ def _page(
     visit: ConsoleVisit, account: Account | None, before: str, key_names: Mapping[str, str]
 ) -> Response:
     changes = read_changes(visit, account.id if account else None, before, CHANGES_PER_PAGE + 1, key_names)
-    shown = changes[:CHANGES_PER_PAGE]
+    shown, older = first_page(changes, CHANGES_PER_PAGE, lambda change: change.action.id)
     mentioned = [it.action.account_id for it in shown if it.action.account_id]
     return visit.page(
         "console/changes.html",
@@ -71,5 +72,5 @@ def _page(
         changes=shown,
         account_names=None if account else account_names(visit, mentioned),
         before=before,
-        older=shown[-1].action.id if len(changes) > CHANGES_PER_PAGE else None,
+        older=older,
     )

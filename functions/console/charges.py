@@ -44,7 +44,7 @@ def charges_page(
         "console/charges.html",
         account=account,
         period=shown,
-        periods=list(dict.fromkeys([*periods_offered(account.terms.created_at, visit.now), shown])),
+        periods=periods_offered(account.terms.created_at, visit.now, shown),
         by=by,
         splits=_LABEL_OF,
         whole=whole,

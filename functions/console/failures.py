@@ -4,9 +4,9 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from functions.console.visit import ConsoleVisit, SignedOut
+from functions.console.visit import ConsoleVisit
 from functions.dashboard.failures import explain
-from functions.dashboard.frame import StaleForm
+from functions.dashboard.frame import SignedOut, StaleForm
 from shared.operations.errors import NotFound, OperationError
 from shared.store.accounts import NoSuchAccount
 from shared.store.table import StoreUnavailable

@@ -46,7 +46,7 @@ def overview_page(visit: Operator, period: str = DEFAULT_PERIOD, by: Split = "mo
     return visit.page(
         "console/overview.html",
         period=shown,
-        periods=list(dict.fromkeys([*periods_offered(visit.now - _MONTHS_BACK_S, visit.now), shown])),
+        periods=periods_offered(visit.now - _MONTHS_BACK_S, visit.now, shown),
         by=by,
         overview=overview,
         whole=Figures.of(_sums(overview, lambda _: "all")["all"]),

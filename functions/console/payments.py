@@ -8,6 +8,7 @@ from fastapi import APIRouter, Query, Response
 from functions.console.account_names import account_names
 from functions.console.visit import Operator, SignedForm
 from shared.operations.orders import reject_payment, release_payment, review_reason
+from shared.operations.paging import first_page
 from shared.store.orders import Orders
 
 ORDERS_PER_PAGE = 25
@@ -26,18 +27,17 @@ def payments_page(
 ) -> Response:
     stored = Orders(visit.deployment.table)
     in_review = [] if before else list(islice(stored.in_review(), ORDERS_PER_PAGE))
-    orders = list(
-        islice(stored.newest_first(before=before, page_size=ORDERS_PER_PAGE + 2), ORDERS_PER_PAGE + 1)
-    )
+    listed = stored.newest_first(before=before, page_size=ORDERS_PER_PAGE + 2)
+    orders, older = first_page(listed, ORDERS_PER_PAGE, lambda order: order.id)
     return visit.page(
         "console/payments.html",
         notice=_NOTICES.get(done),
         in_review=in_review,
         review_reason=review_reason,
-        orders=orders[:ORDERS_PER_PAGE],
+        orders=orders,
         account_names=account_names(visit, [order.account_id for order in (*in_review, *orders)]),
         before=before,
-        older=orders[ORDERS_PER_PAGE - 1].id if len(orders) > ORDERS_PER_PAGE else None,
+        older=older,
     )
 
 

@@ -1,6 +1,5 @@
 """The one search box: it finds accounts, and opens a request or a payment by its id."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
@@ -34,8 +33,7 @@ def search_page(
     is_secret = as_id.startswith(("tok_live_", "tok_admin_"))  # so it is not shown again
     found = [] if is_secret else sorted(search_accounts(visit.actor, text), key=lambda it: it.name.casefold())
     shown = found[(page - 1) * ACCOUNTS_PER_PAGE : page * ACCOUNTS_PER_PAGE]
-    with ThreadPoolExecutor(ACCOUNTS_PER_PAGE) as readers:
-        accounts = list(readers.map(Accounts(visit.deployment.table).read, [it.account_id for it in shown]))
+    accounts = Accounts(visit.deployment.table).read_many(it.account_id for it in shown)
     return visit.page(
         "console/accounts.html",
         searched="" if is_secret else text,

@@ -24,7 +24,7 @@ def sign_in_page(
     if visit.signed_in:
         return visit.redirect("/console")
     if token:
-        return _dead_link(visit)
+        return _invalid_link_page(visit)
     error = "Nothing was changed, because your session had ended." if unchanged else ""
     return visit.page("console/sign_in.html", notice="You are signed out." if signed_out else "", error=error)
 
@@ -33,7 +33,7 @@ def sign_in_page(
 def use_link(visit: Anyone, form: Form) -> Response:
     session_token = start_console_session(visit.deployment, form.get("token", ""))
     if session_token is None:
-        return _dead_link(visit)
+        return _invalid_link_page(visit)
     if visit.session_token:
         end_console_session(visit.deployment, visit.session_token)
     response = visit.redirect("/console")
@@ -51,7 +51,7 @@ def sign_out(visit: Anyone, form: Form) -> Response:
     return response
 
 
-def _dead_link(visit: ConsoleVisit) -> Response:
+def _invalid_link_page(visit: ConsoleVisit) -> Response:
     return visit.page(
         "console/sign_in.html", 400, notice="", error="This link has expired or was already used."
     )

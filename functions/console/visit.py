@@ -9,7 +9,7 @@ from fastapi import Depends, Response
 from jinja2 import ChoiceLoader, FileSystemLoader, PrefixLoader
 from starlette.datastructures import QueryParams
 
-from functions.dashboard.frame import Frame
+from functions.dashboard.frame import BaseVisit, SignedOut
 from functions.dashboard.guards import Form
 from functions.dashboard.templating import LOADER, TEMPLATES
 from shared.billing.account import Account
@@ -25,11 +25,7 @@ ACCOUNT_ID = re.compile(r"acct_[0-9a-f]{12}")
 _OWN_TEMPLATES = PrefixLoader({"console": FileSystemLoader(Path(__file__).parent / "templates")})
 
 
-class SignedOut(Exception):
-    pass
-
-
-class ConsoleVisit(Frame):
+class ConsoleVisit(BaseVisit):
     session_cookie = SESSION_COOKIE
     cookie_path = "/console"
     templates = TEMPLATES.overlay(loader=ChoiceLoader([_OWN_TEMPLATES, LOADER]))

@@ -2,7 +2,6 @@
 
 import secrets
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
@@ -10,6 +9,7 @@ from starlette.datastructures import QueryParams
 
 from functions.console.visit import ConsoleVisit, Operator, SignedForm
 from shared.operations.errors import Conflict, OperationError
+from shared.operations.paging import first_page
 from shared.operations.typed import parse_count, parse_time
 from shared.operations.vouchers import create_vouchers, revoke_vouchers
 from shared.store.console_sessions import ConsoleSessions
@@ -33,7 +33,7 @@ def vouchers_page(
 
 @router.post("")
 def create(visit: Operator, form: SignedForm) -> Response:
-    """Each showing of the form has an id of its own, which can be used once."""
+    """The form gets a new id each time it is shown, and an id can be used only once."""
     sessions, session_ends = ConsoleSessions(visit.deployment.table), visit.require_session().expires_at
     if not sessions.use_up(visit.session_token + form.get("form_id", ""), session_ends):
         return _page(visit, error=Conflict(_SENT_BEFORE))
@@ -67,8 +67,7 @@ def _page(
     **context: object,
 ) -> Response:
     stored = Vouchers(visit.deployment.table)
-    batches = list(islice(stored.batches(before=before), BATCHES_PER_PAGE + 1))
-    shown = batches[:BATCHES_PER_PAGE]
+    shown, older = first_page(stored.batches(before=before), BATCHES_PER_PAGE, lambda batch: batch.id)
     with ThreadPoolExecutor(BATCHES_PER_PAGE) as readers:
         redeemed = list(readers.map(stored.count_redeemed, [batch.id for batch in shown]))
     return visit.form_page(
@@ -78,6 +77,6 @@ def _page(
         form_id=secrets.token_hex(8),
         batches=list(zip(shown, redeemed, strict=True)),
         before=before,
-        older=shown[-1].id if len(batches) > BATCHES_PER_PAGE else None,
+        older=older,
         **{"notice": None, "issued": None} | context,
     )

@@ -1,7 +1,7 @@
 """Usage as CSV. An answer is at most 6 MB, so a long export comes in parts, and is never just cut off.
 
-A download is whole, or redirects to a page that offers its parts. That page's script asks for them
-in turn, by `paged=true` and the `Link` header, and saves them as one file.
+If an export is too long for one answer, its download redirects to a page that lists the parts. That page's
+script fetches them in turn, with `paged=true` and the `Link` header, and saves them as one file.
 """
 
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ from shared.operations.spreadsheets import Cell, csv_lines
 
 # Lambda carries the answer as JSON, whose escapes can triple its size.
 MAX_BYTES = 1_900_000
-# Parts are offered smaller, which leaves room for requests that end between the offer and the download.
+# The listed parts are smaller than the limit, because more requests may end before one is downloaded.
 OFFERED_BYTES = 1_500_000
 # A member's export also reads the other members' requests, and must end in time however few rows it has.
 MAX_READ = 100_000
@@ -27,7 +27,7 @@ MAX_READ = 100_000
 router = APIRouter(prefix="/dashboard/usage")
 
 
-class Extent(BaseModel):
+class ExportRange(BaseModel):
     period: str = DEFAULT_PERIOD
     start: str = Field("", max_length=300)  # the position of the first row
     stop: str = ""  # the position of the row after the last
@@ -43,12 +43,12 @@ class Part:
 
 
 @router.get("/{kind}.csv")
-def download(visit: Customer, kind: Kind, extent: Annotated[Extent, Query()]) -> Response:
-    period = period_named(extent.period, visit.now)
-    part = _read_part(visit, kind, period, extent, MAX_BYTES)
-    if part.rest and not extent.paged:
-        return visit.redirect(f"/dashboard/usage/{kind}/parts", **extent.model_dump(exclude={"stop"}))
-    suffix = f"-part-{extent.part}{'' if extent.stop else '-last'}" if extent.part else ""
+def download(visit: Customer, kind: Kind, wanted: Annotated[ExportRange, Query()]) -> Response:
+    period = period_named(wanted.period, visit.now)
+    part = _read_part(visit, kind, period, wanted, MAX_BYTES)
+    if part.rest and not wanted.paged:
+        return visit.redirect(f"/dashboard/usage/{kind}/parts", **wanted.model_dump(exclude={"stop"}))
+    suffix = f"-part-{wanted.part}{'' if wanted.stop else '-last'}" if wanted.part else ""
     headers = {"content-disposition": f'attachment; filename="{_stem(kind, period)}{suffix}.csv"'}
     if part.rest:
         rest = visit.url(f"/dashboard/usage/{kind}.csv", period=period.name, start=part.rest, paged=1)
@@ -57,20 +57,20 @@ def download(visit: Customer, kind: Kind, extent: Annotated[Extent, Query()]) ->
 
 
 @router.get("/{kind}/parts")
-def parts_page(visit: Customer, kind: Kind, extent: Annotated[Extent, Query()]) -> Response:
-    period = period_named(extent.period, visit.now)
+def parts_page(visit: Customer, kind: Kind, wanted: Annotated[ExportRange, Query()]) -> Response:
+    period = period_named(wanted.period, visit.now)
     return visit.page(
         "parts.html",
         kind=kind,
         period=period,
-        start=extent.start,
-        number=extent.part or 1,
-        part=_read_part(visit, kind, period, extent, OFFERED_BYTES),
+        start=wanted.start,
+        number=wanted.part or 1,
+        part=_read_part(visit, kind, period, wanted, OFFERED_BYTES),
         filename=f"{_stem(kind, period)}.csv",
     )
 
 
-def _read_part(visit: Visit, kind: Kind, period: Period, extent: Extent, max_bytes: int) -> Part:
+def _read_part(visit: Visit, kind: Kind, period: Period, wanted: ExportRange, max_bytes: int) -> Part:
     sheet = SHEETS[kind]
     positions: list[str] = []
     unread: str | None = None
@@ -78,10 +78,10 @@ def _read_part(visit: Visit, kind: Kind, period: Period, extent: Extent, max_byt
     def cells() -> Iterator[Sequence[Cell]]:
         nonlocal unread
         rows = takewhile(
-            lambda row: not extent.stop or row[0] < extent.stop, sheet.rows(visit, period, extent.start)
+            lambda row: not wanted.stop or row[0] < wanted.stop, sheet.rows(visit, period, wanted.start)
         )
         for count, (position, row) in enumerate(rows):
-            if count == MAX_READ and not extent.stop:
+            if count == MAX_READ and not wanted.stop:
                 unread = position
                 return
             if row is not None:

@@ -7,9 +7,9 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from functions.dashboard.frame import StaleForm
+from functions.dashboard.frame import SignedOut, StaleForm
 from functions.dashboard.front import unsupported_method
-from functions.dashboard.visit import HOME, SignedOut, Visit
+from functions.dashboard.visit import HOME, Visit
 from shared.operations.errors import OperationError
 from shared.store.table import StoreUnavailable
 

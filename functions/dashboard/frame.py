@@ -1,6 +1,6 @@
-"""What every server-rendered site needs to answer a request: links, templates, cookies and form tokens.
+"""What the dashboard and the console share to answer a request: links, templates, cookies and form tokens.
 
-It knows nothing of who is signed in. A site adds that in a subclass, with a session cookie of its own.
+A visit is one request for a page. Each site subclasses `BaseVisit` to add who is signed in.
 """
 
 import hmac
@@ -23,11 +23,15 @@ from shared.store.table import StoreUnavailable
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
+class SignedOut(Exception):
+    """The page needs a session, and the request has none."""
+
+
 class StaleForm(Exception):
     """The form was not shown in the session that sent it."""
 
 
-class Frame:
+class BaseVisit:
     session_cookie: ClassVar[str]
     cookie_path: ClassVar[str] = ""  # the pages that the browser sends the site's cookies to
     templates: ClassVar[Environment] = TEMPLATES

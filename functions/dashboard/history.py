@@ -13,7 +13,7 @@ from shared.billing.ids import account_of, time_of
 from shared.billing.ledger import Entry, Outcome, Refusal
 from shared.billing.pricing import AppliedRates, Usage
 from shared.operations.errors import NotFound
-from shared.operations.requests import Span, find_request, list_requests, list_with_refusals
+from shared.operations.requests import RequestRange, find_request, list_requests, list_with_refusals
 from shared.store.ledger import Ledger
 
 MAX_READ_FOR_A_PAGE = 4000
@@ -21,7 +21,7 @@ _LONG_QUERY = 2000  # about the 1 MB that a query can return
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class RequestLine:
     request_id: str
     key_id: str
     member_id: str
@@ -51,20 +51,20 @@ class Line:
         return self.charge_nanos if self.payer == "wallet" else 0
 
 
-def recent(visit: Visit, period: Period, before: str, count: int) -> tuple[list[Line], str | None]:
+def recent(visit: Visit, period: Period, before: str, count: int) -> tuple[list[RequestLine], str | None]:
     """One screen of requests and refusals, newest first, and the `before` of the next screen, if any."""
-    span = Span(visit.account.id, period.since, period.until, before or None, newest_first=True)
+    wanted = RequestRange(visit.account.id, period.since, period.until, before or None, newest_first=True)
     page_size = count + 1 if visit.member.is_owner else _LONG_QUERY // 10
-    requests = list_with_refusals(Ledger(visit.deployment.table), span, page_size, visit.now)
+    requests = list_with_refusals(Ledger(visit.deployment.table), wanted, page_size, visit.now)
     actor = visit.actor
     return first_matching(map(line_of, requests), lambda line: actor.sees(line.member_id), count)
 
 
 def first_matching(
-    lines: Iterator[Line], matches: Callable[[Line], bool], count: int
-) -> tuple[list[Line], str | None]:
-    """Up to `count` lines that match, and the id to go on from, if any. It reads only so far for one page."""
-    found: list[Line] = []
+    lines: Iterator[RequestLine], matches: Callable[[RequestLine], bool], count: int
+) -> tuple[list[RequestLine], str | None]:
+    """Up to `count` lines that match, and the id to go on from, if any. Reading is limited too."""
+    found: list[RequestLine] = []
     last_read = None
     for line in islice(lines, MAX_READ_FOR_A_PAGE):
         if matches(line):
@@ -75,14 +75,14 @@ def first_matching(
     return found, last_read if next(lines, None) else None
 
 
-def admitted(visit: Visit, period: Period, start: str) -> Iterator[Line]:
-    """The whole account's, oldest first. `start`, a request to resume at, takes the place of the period's."""
-    span = Span(visit.account.id, int(time_of(start)) if start else period.since, period.until)
-    entries = list_requests(Ledger(visit.deployment.table), span, _LONG_QUERY)
+def admitted(visit: Visit, period: Period, start: str) -> Iterator[RequestLine]:
+    """All members' admitted requests, oldest first. If `start` is given, it resumes at that request id."""
+    wanted = RequestRange(visit.account.id, int(time_of(start)) if start else period.since, period.until)
+    entries = list_requests(Ledger(visit.deployment.table), wanted, _LONG_QUERY)
     return (line_of(entry) for entry in entries if entry.request_id >= start)
 
 
-def find(visit: Visit, request_id: str) -> Line:
+def find(visit: Visit, request_id: str) -> RequestLine:
     """Raises `NotKept` for a request that was made but has no record, and `NotFound` for any other id."""
     if account_of(request_id) == visit.account.id:
         request = find_request(visit.actor, request_id)
@@ -91,10 +91,10 @@ def find(visit: Visit, request_id: str) -> Line:
     raise NotFound("That is not the id of one of your requests.")
 
 
-def line_of(request: Entry | Refusal) -> Line:
+def line_of(request: Entry | Refusal) -> RequestLine:
     labels = request.request_id, request.key_id, request.member_id, request.project, request.model or ""
     if isinstance(request, Refusal):
         outcome = Outcome(request.endpoint, request.status, error_code=request.error_code)
-        return Line(*labels, outcome, message=request.message)
+        return RequestLine(*labels, outcome, message=request.message)
     usage = request.outcome.usage or Usage()
-    return Line(*labels, request.outcome, usage, request.charge_nanos, request.payer, request.rates)
+    return RequestLine(*labels, request.outcome, usage, request.charge_nanos, request.payer, request.rates)

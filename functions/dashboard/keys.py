@@ -1,4 +1,4 @@
-"""A customer's API keys. An owner has all of the account's here, and a member has only their own."""
+"""A customer's API keys. An owner sees all of the account's keys, and a member only their own."""
 
 import secrets
 from collections import Counter
@@ -96,7 +96,7 @@ def _as_seen(name: str) -> str:
 
 
 def _was_sent_before(visit: Visit, form: QueryParams) -> bool:
-    """Each showing of the form has its own id, so the same fields again are a reload or a double click."""
+    """The form gets a new id each time it is shown, so identical fields mean a reload or a double click."""
     return "form_id" in form and not SignIns(visit.deployment.table).use_up(str(form), visit.now + SESSION_S)
 
 

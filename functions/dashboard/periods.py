@@ -1,4 +1,4 @@
-"""The stretches of days that usage can be shown for."""
+"""The periods that usage can be shown for."""
 
 import calendar
 import re
@@ -44,12 +44,12 @@ def period_named(name: str, now: float) -> Period:
     )
 
 
-def periods_offered(created_at: float, now: float) -> list[Period]:
-    """The recent ones, then the account's months from the newest."""
+def periods_offered(created_at: float, now: float, shown: Period) -> list[Period]:
+    """The recent periods, then each month back to `created_at`. The one that is shown is always included."""
     periods = [period_named(name, now) for name in _RECENT]
     moment = now
     for _ in range(_MONTHS_OFFERED):
         periods.append(period_named(f"{datetime.fromtimestamp(moment, UTC):%Y-%m}", now))
         if (moment := periods[-1].since - 1) < created_at:
             break
-    return periods
+    return periods if shown in periods else [*periods, shown]

@@ -9,7 +9,7 @@ from functions.dashboard.visit import Visit
 from shared.operations.errors import NotFound
 from shared.operations.requests import NotKept
 
-# The caller's own message for these may quote their request, so it was not kept.
+# The error message for these codes may quote the request, so it is not stored.
 _REASONS = {
     "invalid_request": "The request was not valid. The error that the caller received says why.",
     "endpoint_not_supported_for_model": "The model does not serve this endpoint.",

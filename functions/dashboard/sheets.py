@@ -18,7 +18,7 @@ from shared.operations.errors import Invalid
 from shared.operations.spreadsheets import Cell
 
 Kind = Literal["requests", "daily"]
-# Each row comes with its position. A row of None was read, but is another member's.
+# Each row comes with its position. The row is None if it belongs to another member.
 Rows = Iterator[tuple[str, Sequence[Cell] | None]]
 
 _COUNTS = ("requests", "failed", "input_tokens", "cached_tokens", "output_tokens")
@@ -40,14 +40,8 @@ def _request_rows(visit: Visit, period: Period, start: str) -> Rows:
         outcome, usage = line.outcome, line.usage
         row = (
             *(line.request_id, iso(line.at), line.key_id, names.keys.get(line.key_id), line.model),
-            *(
-                outcome.endpoint,
-                outcome.status,
-                outcome.error_code,
-                usage.prompt,
-                usage.cache_read,
-                usage.output,
-            ),
+            *(outcome.endpoint, outcome.status, outcome.error_code),
+            *(usage.prompt, usage.cache_read, usage.output),
             *(to_usd(line.charge_nanos), line.payer, int(outcome.estimated)),
             *_by_payer(line.charge_nanos, line.wallet_nanos),
             *(line.project, names.member(line.member_id)),

@@ -36,7 +36,7 @@ def sign_in_page(
     if visit.signed_in and not switch:
         return visit.redirect(HOME)
     error = "Nothing was changed, because your session had ended. Sign in and try again." if unchanged else ""
-    return _ask(visit, notice="You are signed out." if signed_out else "", error=error)
+    return _email_form(visit, notice="You are signed out." if signed_out else "", error=error)
 
 
 @router.post("/sign-in")
@@ -47,7 +47,7 @@ def use_link(visit: Anyone, form: Form, token: str = "") -> Response:
     except Invalid as error:
         return _confirm(visit, token, error=error.message, name=name)
     if session_token is None:
-        return _dead_link(visit)
+        return _invalid_link_page(visit)
     if visit.session_token:
         sign_in.end_session(deployment, visit.session_token)
     response = visit.redirect_back()
@@ -63,7 +63,7 @@ async def ask_for_link(visit: Anyone, form: Form) -> Response:
     mailer, base_url, peer = visit.deployment.mailer, visit.trusted_url, visit.request.client
     client = (peer.host if peer else None) or ""  # a Lambda event may have no source address
     if mailer is None or base_url is None:
-        return await asyncio.to_thread(_ask, visit, 400, error="This gateway does not send mail.")
+        return await asyncio.to_thread(_email_form, visit, 400, error="This gateway does not send mail.")
     try:
         email = parse_email(form.get("email", ""))
         await asyncio.to_thread(count_link_request, visit.deployment, email, client)
@@ -100,7 +100,7 @@ def _confirm(visit: Visit, token: str, *, error: str = "", name: str = "") -> Re
     if link := read_sign_up_link(visit.deployment, token):
         status = 400 if error else 200
         return visit.page("sign_up.html", status, email=link.email, token=token, error=error, name=name)
-    return _dead_link(visit)
+    return _invalid_link_page(visit)
 
 
 def _mail_links(visit: Visit, mailer: Mailer, email: str, base_url: str) -> Response:
@@ -115,16 +115,16 @@ def _mail_links(visit: Visit, mailer: Mailer, email: str, base_url: str) -> Resp
 def _refuse(visit: Visit, refusal: Invalid | TooManyTries) -> Response:
     if isinstance(refusal, Invalid):
         # What was typed may be an API key, so it is not shown again.
-        return _ask(visit, 400, error="That is not an email address. An API key cannot sign in.")
+        return _email_form(visit, 400, error="That is not an email address. An API key cannot sign in.")
     minutes = -(-refusal.retry_after_s // 60)
-    response = _ask(visit, 429, error=f"Too many links were asked for. Try again in {minutes} min.")
+    response = _email_form(visit, 429, error=f"Too many links were asked for. Try again in {minutes} min.")
     response.headers["retry-after"] = str(refusal.retry_after_s)
     return response
 
 
-def _dead_link(visit: Visit) -> Response:
-    return _ask(visit, 400, error="This link has expired or was already used. You need a new one.")
+def _invalid_link_page(visit: Visit) -> Response:
+    return _email_form(visit, 400, error="This link has expired or was already used. You need a new one.")
 
 
-def _ask(visit: Visit, status: int = 200, *, notice: str = "", error: str = "") -> Response:
+def _email_form(visit: Visit, status: int = 200, *, notice: str = "", error: str = "") -> Response:
     return visit.page("sign_in.html", status, notice=notice, error=error)

@@ -75,7 +75,7 @@ def usage_page(
     return visit.page(
         "usage.html",
         period=shown,
-        periods=list(dict.fromkeys([*periods_offered(account.terms.created_at, visit.now), shown])),
+        periods=periods_offered(account.terms.created_at, visit.now, shown),
         by=by,
         whole=whole,
         on_plan=on_plan,

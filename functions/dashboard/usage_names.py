@@ -17,7 +17,7 @@ class Names:
     members: dict[str, str]
 
     def key(self, key_id: str) -> str:
-        """A key that was revoked long ago may have been forgotten, and then goes by its id."""
+        """A key that was revoked long ago may have been deleted, and is then shown by its id."""
         return self.keys.get(key_id, key_id or "Unknown")
 
     def member(self, member_id: str) -> str:

@@ -10,7 +10,7 @@ from fastapi import Depends, HTTPException, Response
 from fastapi.responses import RedirectResponse
 from starlette.datastructures import QueryParams
 
-from functions.dashboard.frame import Frame
+from functions.dashboard.frame import BaseVisit, SignedOut
 from functions.dashboard.guards import Form
 from shared.billing.account import Account
 from shared.billing.member import Member
@@ -32,11 +32,7 @@ _RETURN_TARGET = re.compile(r"/dashboard/[\w/.%-]+(\?[\w=&%+.-]*)?", re.ASCII)
 _YEAR_S = 365 * 24 * 3600
 
 
-class SignedOut(Exception):
-    pass
-
-
-class Visit(Frame):
+class Visit(BaseVisit):
     session_cookie = SESSION_COOKIE
 
     @cached_property

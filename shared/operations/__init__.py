@@ -1,1 +1,1 @@
-"""What operators and customers do to accounts."""
+"""The business logic behind the admin API, the console, the dashboard and the scheduled jobs."""

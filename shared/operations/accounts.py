@@ -9,7 +9,7 @@ from shared.billing.account import Account, AccountTerms
 from shared.billing.ids import new_account_id
 from shared.operations.actor import Actor
 from shared.operations.errors import Conflict
-from shared.operations.plans import extended
+from shared.operations.plans import terms_with_plan
 from shared.operations.sign_in import end_all_sessions
 from shared.operations.typed import (
     check_request_limits,
@@ -55,7 +55,7 @@ def create_account(
     terms = account.terms
     writes = actor.record("account.create", account.id, **given, plan=plan)
     if plan is not None:
-        terms, granted = extended(actor, account, plan, 1, f"opening {account.id}", revision=0)
+        terms, granted = terms_with_plan(actor, account, plan, 1, f"opening {account.id}", revision=0)
         writes += granted
     if reference is not None:
         reference = parse_reference(reference)
@@ -87,7 +87,7 @@ def update_account(actor: Actor, account_id: str, **changes: Unpack[Changes]) ->
     changes = _checked(actor, changes)
     accounts = Accounts(actor.table)
     if "email" in changes and changes["email"] != accounts.read(account_id).terms.email:
-        end_all_sessions(actor.deployment, account_id)  # or a return to the old address would revive them
+        end_all_sessions(actor.deployment, account_id)  # or they would work again if it were changed back
 
     def change(account: Account) -> AccountChange | None:
         terms = replace(account.terms, **changes)

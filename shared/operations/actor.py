@@ -13,7 +13,7 @@ from shared.store.table import Item, Table
 
 @dataclass(frozen=True, slots=True)
 class Actor:
-    """An operator, a signed-in member, or with neither the gateway itself."""
+    """An operator or a signed-in member. If both are None, the gateway itself is acting."""
 
     deployment: Deployment
     operator: str | None = None  # an admin key or an AWS identity

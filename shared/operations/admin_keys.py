@@ -1,4 +1,4 @@
-"""The keys that open the admin API. They live apart from customers' keys: neither passes for the other."""
+"""The keys that open the admin API. They are stored apart from customers' keys."""
 
 import secrets
 from typing import NamedTuple

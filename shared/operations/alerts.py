@@ -1,4 +1,4 @@
-"""Mail that warns a customer before requests are refused. Each alert goes once in its period."""
+"""Mail that warns a customer before requests are refused. Each alert is sent once in its period."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -30,7 +30,7 @@ PLAN_NOTICE_MINUTES = 3 * 24 * 60
 def alert_after(
     deployment: Deployment, account_id: str, entries: Sequence[Entry], refusals: Sequence[Refusal]
 ) -> None:
-    """Sends what these requests of one account have made due."""
+    """Sends the alerts that these requests of one account have triggered."""
     capped = [refusal for refusal in refusals if refusal.error_code == "monthly_spend_cap_exceeded"]
     if deployment.mailer is None or not (entries or capped):
         return
@@ -62,7 +62,7 @@ def alert_ending_plans(deployment: Deployment) -> None:
 
 
 def top_up_run_low(ledger: Ledger, account: Account) -> Credit | None:
-    """The newest top-up, if the balance is now low beside the recent ones."""
+    """The newest top-up if the balance is low compared with recent top-ups, and otherwise None."""
     credits = ledger.credits(account.id, newest_first=True, page_size=2 * RECENT_TOP_UPS)
     top_ups = list(islice((credit for credit in credits if credit.nanos > 0), RECENT_TOP_UPS))
     is_low = any(account.balance_nanos * 100 <= top_up.nanos * LOW_BALANCE_PERCENT for top_up in top_ups)
@@ -90,7 +90,7 @@ def _plan_end(catalog: Catalog, account: Account, active: ActivePlan) -> Notice:
 
 
 def _settled(account: Account, entries: Sequence[Entry]) -> Account:
-    """The account once these entries apply. One is written just before it is applied, and may be seen so."""
+    """The account with these entries applied. The stream may deliver an entry just before that happens."""
     pending = {
         entry.request_id: entry for entry in entries if account.holds.get(entry.request_id) == entry.hold
     }
@@ -126,7 +126,7 @@ def _plan_limits(standing: Standing) -> Iterator[Notice]:
 
 
 def _low_balance(ledger: Ledger, account: Account) -> Iterator[Notice]:
-    """Its period runs from one top-up to the next."""
+    """This alert is sent once after each top-up."""
     if top_up := top_up_run_low(ledger, account):
         balance = money(to_usd(account.balance_nanos))
         text = f"Your wallet has {balance}. Once it is empty, the requests that it pays for are refused."

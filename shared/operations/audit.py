@@ -1,7 +1,7 @@
 """Recomputes an account from its ledger, and reports where the two differ.
 
-Traffic need not stop. The account is read first, and the ledger is then counted only as far as
-that one snapshot had applied it. Nothing is written, and the ledger is read a page at a time.
+Requests can go on meanwhile. The account is read first, and only the ledger entries that this snapshot
+had applied are counted. Nothing is written, and the ledger is read a page at a time.
 """
 
 from collections import Counter
@@ -83,7 +83,7 @@ def audit(table: Table, account_id: str, on_entry: Callable[[], object] = lambda
             requests += 1
             balance_nanos -= entry.wallet_nanos
             counts = entry.counts(account.counters)
-            used.update({it: count for it, count in counts.items() if _kept(it, account)})
+            used.update({it: count for it, count in counts.items() if _is_comparable(it, account)})
     compared = list(_comparisons(account, balance_nanos, used))
     for subject, in_ledger, in_record in compare_credits(table, account, credits):
         compared.append(Difference(subject, "usd", in_ledger, in_record))
@@ -94,11 +94,11 @@ def is_applied(entry: Entry, account: Account) -> bool:
     """Whether the snapshot includes this entry's charge."""
     if entry.revision is not None:
         return entry.revision <= account.revision
-    # Another hold under the same id is a send that landed late, and says nothing about this one.
+    # A different hold with the same id arrived after settlement, so this entry was already applied.
     return entry.sequence <= account.sequence and account.holds.get(entry.request_id) != entry.hold
 
 
-def _kept(counter: CounterId, account: Account) -> bool:
+def _is_comparable(counter: CounterId, account: Account) -> bool:
     """Whether the counter can be compared with the ledger.
 
     An ended counter may have been pruned. The ledger has no record of rates. A counter that is marked
@@ -114,6 +114,6 @@ def _comparisons(account: Account, balance_nanos: int, used: Counter[CounterId])
     yield Difference("free funds", "usd", balance_nanos - held_nanos, account.free_nanos)
     claimed = (counter for hold in account.holds.values() for counter in hold.counters)
     for counter in sorted({*used, *account.counters, *claimed}):
-        if _kept(counter, account):
+        if _is_comparable(counter, account):
             label = f"{_COUNTER_LABELS[counter.kind].format(counter.subject)} until {iso(counter.ends * 60)}"
             yield Difference(label, counter.unit, used[counter], account.used(counter))

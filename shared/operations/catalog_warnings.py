@@ -1,4 +1,4 @@
-"""What a valid catalog says that its operator probably does not mean."""
+"""Warnings about a catalog that is valid but probably has a mistake."""
 
 from collections.abc import Iterator
 from decimal import Decimal
@@ -29,18 +29,18 @@ def catalog_warnings(catalog: Catalog) -> list[str]:
         for route in model.routes
         for warning in (
             *_prices_below_cost(catalog, alias, route),
-            *_unfit_route(catalog, alias, model, route),
+            *_route_mistakes(catalog, alias, model, route),
         )
     ]
 
 
 def _prices_below_cost(catalog: Catalog, alias: str, route: Route) -> Iterator[str]:
-    """One warning for the list price, and one for each price group that loses on something more."""
+    """One warning for the list price, and one for each price group that has further losses."""
     if route.cost is None:
         return
     model, provider = catalog.models[alias], catalog.providers[route.provider]
     searches = route_traits(alias, model, route, provider).always_searches
-    told_for_all: set[str] = set()
+    lost_at_list_price: set[str] = set()
     for group in (None, *catalog.price_groups):
         if (offered := catalog_for(catalog, group).models.get(alias)) is None:
             continue
@@ -49,13 +49,13 @@ def _prices_below_cost(catalog: Catalog, alias: str, route: Route) -> Iterator[s
             *_token_losses(offered.price, route.cost),
             *_tool_losses(offered.price, route.cost, searches),
         ):
-            if loss.item not in told_for_all:
+            if loss.item not in lost_at_list_price:
                 first.setdefault(loss.item, loss)
         if first:
             whose = f"the price for the group {group}" if group else "the price"
             yield f"{whose} is below the cost at {route.provider}: {'; '.join(map(_words, first.values()))}."
         if group is None:
-            told_for_all.update(first)
+            lost_at_list_price.update(first)
 
 
 def _token_losses(price: Price, cost: Price) -> Iterator[_Loss]:
@@ -90,7 +90,7 @@ def _words(loss: _Loss) -> str:
     return f"{loss.item}{loss.when} sells for {loss.price.normalize():f} and costs {loss.cost.normalize():f}"
 
 
-def _unfit_route(catalog: Catalog, alias: str, model: Model, route: Route) -> Iterator[str]:
+def _route_mistakes(catalog: Catalog, alias: str, model: Model, route: Route) -> Iterator[str]:
     provider, speaks = catalog.providers[route.provider], catalog.speaks(route)
     if route.family and not is_of_a_known_family(route.family):
         yield f"no traits are known for the family '{route.family}'. Check its spelling."

@@ -73,16 +73,16 @@ def _protect_price_groups(actor: Actor, current: Catalog, new: Catalog) -> None:
 
 
 def _protect_subscribers(actor: Actor, current: Catalog, new: Catalog) -> None:
-    """Without its plan an account would fall to its wallet, and with another period its dates would move."""
-    disturbed = {
+    """Refuses to remove a plan that an account has, or to change its period, which would move its dates."""
+    changed_plans = {
         name
         for name, plan in current.plans.items()
         if name not in new.plans or new.plans[name].period != plan.period
     }
-    if not disturbed:
+    if not changed_plans:
         return
     for end in Directory(actor.table).plans_ending(minute_of(actor.now()) + 1, _FAR_FUTURE_MINUTE):
-        if end.plan in disturbed:
+        if end.plan in changed_plans:
             raise Conflict(
                 f"plans.{end.plan}: {end.account_id} has this plan until {iso(end.ends * 60)}, "
                 "so it cannot be removed or given another period. "

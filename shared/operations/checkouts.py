@@ -1,6 +1,6 @@
 """The part of paying in that talks to providers. Only the payments function has the secrets for it.
 
-A wallet is credited only on a provider's own word: a notification that it signed, or its answer to a check.
+A wallet is credited only after a notification that the provider signed, or after asking the provider.
 """
 
 import logging
@@ -23,7 +23,7 @@ from shared.store.accounts import Accounts
 from shared.store.orders import Orders, ProviderReports
 
 OPEN_WITHIN_S = 3600  # so that nobody can keep an order until its rate has become a bargain
-NOTIFICATION_WAIT_S = 30  # a younger order is left to its notification
+NOTIFICATION_WAIT_S = 30  # how long a new order waits for its notification before it is checked
 REVERSALS_LOOK_BACK_S = 3 * 24 * 3600
 
 _CHECKS_AT_ONCE = 8

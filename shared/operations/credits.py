@@ -38,8 +38,8 @@ def post_credit(
 ) -> PostedCredit:
     """A credit adds, a refund or a chargeback takes out, and an adjustment goes by its sign.
 
-    `payment` is the reference of the payment that a refund or a chargeback reverses, at that payment's
-    rate. Only a chargeback can put a wallet in debt, or take what running requests hold.
+    `payment` is the reference of the payment that a refund or a chargeback reverses, and its rate is used.
+    Only a chargeback can put a wallet in debt, or take funds that running requests hold.
     """
     size, currency = parse_amount(amount, currency)
     signed, reference = _signed(kind, size), parse_reference(reference)
@@ -81,14 +81,14 @@ def post_credit(
         accounts.amend(account_id, change)
     posted = earlier or ledger.find_credit(account_id, reference)
     assert posted is not None
-    # The rate may have moved since the first call, so it is no part of what must match.
+    # The rate is not compared, because it may have changed since the first call.
     if (posted.kind, posted.amount, posted.currency, posted.payment) != (kind, signed, currency, payment):
         raise _reference_taken(reference, f"{posted.kind} of {posted.amount:f} {posted.currency}")
     return PostedCredit(posted, already_applied=earlier is not None)
 
 
 def balances(account: Account, nanos: int) -> tuple[dict[str, str], dict[str, str]]:
-    """For the record of a change: the balance as it was just read, and with the change."""
+    """The balance before and after a change of `nanos`, for `Actor.record_change`."""
     balance = account.balance_nanos
     return {"balance_usd": usd_text(balance)}, {"balance_usd": usd_text(balance + nanos)}
 

@@ -75,7 +75,7 @@ def note_late_additions(deployment: Deployment, requests: Iterable[Entry | Refus
     """Call this after adding the requests to the totals, so that their days are summed again if need be."""
     now = deployment.clock()
     for day in {day_of(request.at) for request in requests}:
-        if _end_of(day) <= now:
+        if _end_s(day) <= now:
             DaySummaries(deployment.table).note_late_addition(day, now)
 
 
@@ -84,14 +84,14 @@ def amounts_of(row: SummaryRow) -> dict[str, int]:
 
 
 def _is_usable(summary: DaySummary, late: dict[date, float], now: float) -> bool:
-    if summary.started_at > max(_end_of(summary.day), late.get(summary.day, 0)) + _CLOCK_MARGIN_S:
+    if summary.started_at > max(_end_s(summary.day), late.get(summary.day, 0)) + _CLOCK_MARGIN_S:
         return True
     if summary.finished_at is None:
         return now < summary.started_at + _RESUMED_WITHIN_S
     return now < summary.finished_at + summary.accounts // _ACCOUNTS_PER_SECOND_OF_REUSE
 
 
-def _end_of(day: date) -> float:
+def _end_s(day: date) -> float:
     return calendar.timegm((day + timedelta(1)).timetuple())
 
 

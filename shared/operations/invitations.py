@@ -1,4 +1,4 @@
-"""Getting a link to a member: by mail where that works, and otherwise through whoever invited them."""
+"""Sending a member their sign-in link. If it cannot be mailed, the person who invited them passes it on."""
 
 import logging
 

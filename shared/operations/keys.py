@@ -1,6 +1,6 @@
 """Creating, editing, rotating and revoking API keys.
 
-Each change raises the account's revision, so it holds from the next request. A member who is not an owner
+Each change raises the account's revision, so it applies to the next request. A member who is not an owner
 finds only their own keys here.
 """
 
@@ -20,10 +20,10 @@ from shared.operations.spend import amend_limit
 from shared.store.accounts import AccountChange, Accounts
 from shared.store.keys import Keys, digest_of, hint_of, new_secret
 
-MAX_KEYS = 200  # that still work
+MAX_KEYS = 200  # not counting revoked and expired keys
 MAX_KEYS_OF_A_MEMBER = 20  # so that one person cannot use up the account's keys, or its keys with limits
-MAX_DEAD_KEYS = 300  # revoked or expired; beyond this the oldest are forgotten, so that lists stay short
-_MAX_FORGOTTEN_AT_ONCE = 10
+MAX_ENDED_KEYS = 300  # revoked or expired; beyond this the oldest are deleted, so that lists stay short
+_MAX_DELETED_AT_ONCE = 10
 
 
 class IssuedKey(NamedTuple):
@@ -67,10 +67,10 @@ def create_key(
         read_member(actor, account, key.member_id)  # refuses a member who has just been removed
         _check_room(account, others, key, key.created_at)
         _check_members_share(actor, account, others)
-        forgotten = [
-            write for old in _to_forget(account, others, key.created_at) for write in keys.removals(old)
+        deletions = [
+            write for old in _to_delete(account, others, key.created_at) for write in keys.removals(old)
         ]
-        return AccountChange(writes=[*keys.writes(key), *forgotten, *record])
+        return AccountChange(writes=[*keys.writes(key), *deletions, *record])
 
     accounts.amend(account_id, change)
     return IssuedKey(key, secret)
@@ -141,7 +141,7 @@ def _all_keys(actor: Actor, account_id: str) -> list[Key]:
 
 
 def _check_room(account: Account, others: list[Key], key: Key, now: float) -> None:
-    """Refuses a key that the account cannot have beside the others."""
+    """Refuses the key if the account would have too many keys, or too many with limits."""
     working = [other for other in others if other.works(now)]
     if len(working) >= MAX_KEYS:
         raise Conflict(f"An account can have {MAX_KEYS} keys. Revoke one first.")
@@ -168,7 +168,7 @@ def _check_members_share(actor: Actor, account: Account, others: list[Key]) -> N
         )
 
 
-def _to_forget(account: Account, keys: list[Key], now: float) -> list[Key]:
+def _to_delete(account: Account, keys: list[Key], now: float) -> list[Key]:
     counted = account.counted_keys(account.current_minute(now))
-    dead = [key for key in keys if not key.works(now) and key.id not in counted]
-    return dead[MAX_DEAD_KEYS:][-_MAX_FORGOTTEN_AT_ONCE:]
+    ended = [key for key in keys if not key.works(now) and key.id not in counted]
+    return ended[MAX_ENDED_KEYS:][-_MAX_DELETED_AT_ONCE:]

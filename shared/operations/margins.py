@@ -20,7 +20,7 @@ class Margin:
     revenue: int
     uncosted: int  # the part of the revenue on routes with no `cost`, which the margin leaves out
     cost: int | None
-    free_failures: int  # the part of the cost that is for attempts for which nobody was charged
+    free_failures: int  # the cost of the attempts that nobody was charged for
     unpaid_debt: int  # the part of the revenue that wallets in debt have not paid
     margin: int | None  # revenue less cost and unpaid debt
 
@@ -47,9 +47,9 @@ class Margin:
 def unpaid_charges(
     totals: Totals, account: Account, first: date
 ) -> Iterator[tuple[DailyTotal, dict[str, int]]]:
-    """The totals from `first` on that the account's present debt is owed for, each with its part of the debt.
+    """Divides the account's current debt among its daily totals from `first` on.
 
-    A debt is taken to be for the latest charges to the wallet, and within a day for the largest.
+    The debt is assigned to the latest days first, and within a day to the largest charges first.
     """
     owed = -account.balance_nanos
     if owed <= 0:

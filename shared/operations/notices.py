@@ -1,4 +1,4 @@
-"""Mail to an account's owners that goes once, however often its cause is seen."""
+"""Mail to an account's owners that is sent only once, however often it is triggered."""
 
 import logging
 from dataclasses import dataclass
@@ -19,8 +19,8 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Notice:
-    name: str  # the same for as long as its period lasts
-    period_ends: int | None  # a minute
+    name: str  # a notice with the same name is not sent again
+    period_end_minute: int | None  # the name is remembered until then, or for ever if None
     subject: str
     text: str
     page: str = "billing"  # under /dashboard
@@ -37,7 +37,7 @@ def send_once(deployment: Deployment, account: Account, notice: Notice) -> bool:
     if deployment.mailer is None:
         return True
     sent, all_sent = SentAlerts(deployment.table), True
-    expires_at = None if notice.period_ends is None else notice.period_ends * 60 + _CLAIM_GRACE_S
+    expires_at = None if notice.period_end_minute is None else notice.period_end_minute * 60 + _CLAIM_GRACE_S
     for email in filter(None, dict.fromkeys([*owner_emails(deployment.table, account), notice.also_to])):
         name = notice.name if email == account.terms.email else f"{notice.name}:{digest_of(email)[:12]}"
         if not sent.claim(account.id, name, expires_at):

@@ -94,15 +94,15 @@ def reject_payment(actor: Actor, order_id: str) -> Order:
 def change_order(
     actor: Actor, order: Order, change: Callable[[Order], Order], also: Sequence[Item] = ()
 ) -> Order:
-    """Stores what `change` makes of the current order, and posts the credits that this makes due.
+    """Applies `change` to the stored order, and posts any credits that are then due.
 
-    A credit is in the same transaction as the order that counts it, so it is posted exactly once.
-    `change` may be called several times, and must leave its own result as it is.
+    Each credit is written in one transaction with the order, so it is posted exactly once.
+    `change` may be called several times. Applied to its own result, it must change nothing.
     """
     orders, ledger = Orders(actor.table), Ledger(actor.table)
     latest = order
 
-    def amendment(account: Account) -> AccountChange | None:
+    def next_change(account: Account) -> AccountChange | None:
         nonlocal latest
         stored = read_order(actor, order.id)
         changed = change(stored)
@@ -115,7 +115,7 @@ def change_order(
         return ledger.posting(account, credit, writes) if credit else AccountChange(writes=writes)
 
     while True:
-        Accounts(actor.table).amend(order.account_id, amendment)
+        Accounts(actor.table).amend(order.account_id, next_change)
         if next_credit(latest, actor.now()) is None:
             return latest
 

@@ -55,7 +55,7 @@ def read_overview(
         return list(unpaid_charges(Totals(actor.table), account, days[0]))
 
     with ThreadPoolExecutor(_READERS) as readers:
-        accounts = readers.map(Accounts(actor.table).read, summaries[today].debtors)
+        accounts = Accounts(actor.table).read_many(summaries[today].debtors)
         debtors = sorted((it for it in accounts if it.balance_nanos < 0), key=lambda it: it.balance_nanos)
         for total, debt in (charge for charges in readers.map(unpaid, debtors) for charge in charges):
             if total.day <= days[-1]:

@@ -16,7 +16,7 @@ from shared.store.vouchers import Vouchers
 def compare_credits(
     table: Table, account: Account, credits: Iterable[Credit]
 ) -> Iterator[tuple[str, int, int]]:
-    """Yields a subject, its nano-dollars in the ledger, and what its own record says that they should be.
+    """Yields a subject, its nano-dollars in the ledger, and the nano-dollars in its own record.
 
     `credits` are those that this snapshot of the account had applied. An order that has changed since
     the snapshot is left out.

@@ -11,10 +11,10 @@ _NANOS_PER_CENT = NANOS_PER_USD // 100
 
 
 def unused_plan_nanos(table: Table, standing: Standing, active: ActivePlan, new_price_nanos: int) -> int:
-    """Only what the wallet paid comes back, since a period that the operator granted may have been a gift.
+    """Only what the wallet paid is refunded, since a period that the operator granted may have been a gift.
 
-    A period that has not begun comes back whole. The rest of the running one comes back only toward a dearer
-    plan. Otherwise a customer could rent a large plan for just the hours in which they use it.
+    A period that has not begun is refunded in full. The rest of the current period is refunded only if the
+    new plan costs more. Otherwise a customer could have a large plan for just the hours in which they use it.
     """
     nanos = 0
     for grant in PlanGrants(table).of_account(standing.account.id):
@@ -23,14 +23,14 @@ def unused_plan_nanos(table: Table, standing: Standing, active: ActivePlan, new_
             nanos += paid_nanos
             continue
         if paid_nanos < new_price_nanos:
-            # Hours and cents keep the offer the same while the customer reads it.
+            # Rounding to hours and cents keeps the offer the same while the customer reads it.
             nanos += paid_nanos * _share_left(standing, active, grant) // _NANOS_PER_CENT * _NANOS_PER_CENT
         break
     return nanos
 
 
 def _share_left(standing: Standing, active: ActivePlan, running: PlanGrant) -> Fraction:
-    """Of the period's time, or of an allowance that has less left. The new plan's allowances start afresh."""
+    """The unused share of the period, or of a model's allowance if that share is smaller."""
     hours_left = (running.ends - standing.minute) // 60
     shares = [Fraction(hours_left * 60, running.ends - running.starts)]
     allowances = filter(None, map(standing.allowance, active.plan.model_limits))

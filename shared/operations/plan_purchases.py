@@ -38,7 +38,7 @@ class PlanOffer:
 
     @property
     def due_nanos(self) -> int:
-        """What the wallet pays. It is negative where more comes back than the new plan costs."""
+        """What the wallet pays. It is negative if the old plan's refund is more than the new plan's price."""
         return self.price_nanos - self.deducted_nanos
 
     @property
@@ -81,7 +81,7 @@ def buy_plan(
     renews: bool | None = None,
     fingerprint: str | None = None,
 ) -> GrantedPlan:
-    """Buys one period, once per reference. With `renews` None, an extension keeps its setting.
+    """Buys one period, once per reference. If `renews` is None, an extended plan keeps its setting.
 
     `fingerprint` is that of the offer that the customer saw. If the offer has changed, nothing is bought.
     """

@@ -35,7 +35,7 @@ def grant_plan(actor: Actor, account_id: str, plan: str, periods: int, reference
     details = {"plan": plan, "periods": periods, "reference": reference}
 
     def grant(account: Account) -> AccountChange:
-        terms, writes = extended(actor, account, plan, periods, reference, account.revision + 1)
+        terms, writes = terms_with_plan(actor, account, plan, periods, reference, account.revision + 1)
         listed = Directory(actor.table).writes(account_id, account.terms, terms)
         settings = plan_settings(account.terms), plan_settings(terms)
         record = actor.record_change("plan.grant", account_id, *settings, **details)
@@ -61,7 +61,7 @@ def grant_once(
         if grants.find(account_id, reference):
             return None
         credit = Ledger(actor.table).find_credit(account_id, reference)
-        # A purchase that landed since the first read has both, and makes this amendment's write fail.
+        # A "plan" credit here is a purchase made since the read above. Our write will fail and be retried.
         if credit and credit.kind != "plan":
             message = f"The reference '{reference}' was already used ({credit.kind} of {credit.amount:f} "
             raise Conflict(f"{message}{credit.currency}). Use a new reference for a plan.", "reference")
@@ -80,7 +80,7 @@ def grant_once(
 
 
 def end_plan(actor: Actor, account_id: str) -> None:
-    """The account's next request is its wallet's to pay."""
+    """The wallet pays from the account's next request on."""
     accounts = Accounts(actor.table)
     ending = accounts.read(account_id).terms.subscription
 
@@ -99,7 +99,7 @@ def end_plan(actor: Actor, account_id: str) -> None:
 
 
 def plan_settings(terms: AccountTerms) -> dict[str, object]:
-    """For the record of a change."""
+    """The plan's settings, for `Actor.record_change`."""
     granted = terms.subscription
     return {
         "plan": granted.plan if granted else None,
@@ -108,10 +108,10 @@ def plan_settings(terms: AccountTerms) -> dict[str, object]:
     }
 
 
-def extended(
+def terms_with_plan(
     actor: Actor, account: Account, plan_id: str, periods: int, reference: str, revision: int
 ) -> tuple[AccountTerms, list[Item]]:
-    """The account's terms with the plan, and the writes that keep the grant."""
+    """The account's terms with the plan, and the writes that record the grant."""
     catalog = actor.deployment.catalogs.read()
     plans = catalog_for(catalog, account.terms.price_group).plans
     if actor.operator and plan_id in catalog.plans and plan_id not in plans:

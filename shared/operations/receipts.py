@@ -80,11 +80,11 @@ def mail_receipts(deployment: Deployment, account_id: str, credits: Sequence[Cre
 
 
 def resend_receipts(deployment: Deployment) -> None:
-    """Tries again the receipts whose mail was refused. After a week, it gives one up."""
+    """Retries the receipts whose mail was refused, for up to a week each."""
     unsent, minute = UnsentReceipts(deployment.table), minute_of(deployment.clock())
     for waiting in unsent.all():
         receipt = Receipt(waiting.account_id, waiting.credit)
-        if minute >= _mailed_until(receipt) or _mail(deployment, receipt):
+        if minute >= _give_up_minute(receipt) or _mail(deployment, receipt):
             unsent.remove(waiting)
 
 
@@ -94,7 +94,7 @@ def _mail(deployment: Deployment, receipt: Receipt) -> bool:
     revision, site = receipt.credit.revision, deployment.catalogs.current().site
     notice = Notice(
         f"receipt:{revision}",
-        _mailed_until(receipt),
+        _give_up_minute(receipt),
         f"Your {site.name} receipt: {receipt.label.lower()}, {receipt.amount}",
         "\n".join(f"{label}: {value}" for label, value in receipt.facts.items()),
         page=f"billing/receipts/{revision}",
@@ -102,5 +102,5 @@ def _mail(deployment: Deployment, receipt: Receipt) -> bool:
     return send_once(deployment, Accounts(deployment.table).read(receipt.account_id), notice)
 
 
-def _mailed_until(receipt: Receipt) -> int:
+def _give_up_minute(receipt: Receipt) -> int:
     return minute_of(receipt.credit.at) + _RESENT_WITHIN_MINUTES

@@ -22,10 +22,10 @@ def priced_reversal(
     if currency != payment.currency:
         raise Invalid(f"That payment was in {payment.currency}, so give the amount in it too.", "currency")
     credits = Ledger(actor.table).credits(account_id)
-    kept = payment.amount + sum(credit.amount for credit in credits if credit.payment == payment.reference)
-    if amount > kept:
-        raise Conflict(f"Only {money(kept, currency, exact=True)} of that payment is left.", "amount")
-    return nanos_between(kept, kept - amount, payment.rate), payment.rate
+    left = payment.amount + sum(credit.amount for credit in credits if credit.payment == payment.reference)
+    if amount > left:
+        raise Conflict(f"Only {money(left, currency, exact=True)} of that payment is left.", "amount")
+    return nanos_between(left, left - amount, payment.rate), payment.rate
 
 
 def rate_of_payments(actor: Actor, account_id: str, currency: str) -> Decimal | None:

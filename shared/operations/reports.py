@@ -28,14 +28,14 @@ from shared.store.totals import Totals
 Dimension = Literal["account", "member", "project", "key", "model", "provider", "plan", "day"]
 Labels = dict[Dimension, str]
 Names = dict[tuple[Dimension, str], str]
-Share = tuple[Labels, dict[str, int]]
+Share = tuple[Labels, dict[str, int]]  # amounts to add to the row with these labels
 
 MAX_ROWS = 2000  # a page has about twice this many at most, and a row is under 1.5 KB
 _READERS = 16
 
 
 @dataclass(frozen=True, slots=True)
-class Question:
+class ReportQuery:
     by: tuple[Dimension, ...]
     first: date
     last: date
@@ -43,18 +43,18 @@ class Question:
 
     @property
     def counts_sales(self) -> bool:
-        """A plan is sold to an account on a day, and to no key, model or provider."""
+        """Plan sales can be grouped only by account, plan and day."""
         return set(self.by) <= {"account", "plan", "day"}
 
     def includes(self, total: DailyTotal) -> bool:
-        """A refusal had no provider and no payer, so a total of nothing else has no row among those."""
+        """Refusals have no provider or plan, so a report by either leaves out totals of refusals alone."""
         has_attempts = bool(total.requests or total.provider_cost_nanos)
         return has_attempts or {"provider", "plan"}.isdisjoint(self.by)
 
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    rows: dict[tuple[str, ...], Counter[str]]  # by the labels that `Question.by` names
+    rows: dict[tuple[str, ...], Counter[str]]  # by the labels that `ReportQuery.by` names
     names: Names  # of accounts, members and keys, by kind and id
     accounts: int  # how many were read to their end
     next: str | None
@@ -66,64 +66,62 @@ class _Start(NamedTuple):
 
 
 def usage_report(
-    actor: Actor, question: Question, after: str | None, out_of_time: Callable[[], bool]
+    actor: Actor, query: ReportQuery, after: str | None, out_of_time: Callable[[], bool]
 ) -> Report:
-    if question.first > question.last:
-        raise Invalid(f"The period begins on {question.first}, after its end on {question.last}.", "since")
+    if query.first > query.last:
+        raise Invalid(f"The period begins on {query.first}, after its end on {query.last}.", "since")
     rows: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
     names: Names = {}
     accounts = 0
     with ThreadPoolExecutor(_READERS) as readers:
-        starts = _starts(actor, question, after)
+        starts = _starts(actor, query, after)
         while batch := list(islice(starts, _READERS * 2)):
-            read = readers.map(lambda start: _read(actor, question, start), batch)
+            read = readers.map(lambda start: _read(actor, query, start), batch)
             for (account_id, _), (shares, named, rest) in zip(batch, read, strict=True):
                 if accounts and (len(rows) >= MAX_ROWS or out_of_time()):
                     return Report(rows, names, accounts, f"{account_id}/")
                 names |= named
                 for labels, amounts in shares:
-                    rows[tuple(labels[dimension] for dimension in question.by)].update(amounts)
+                    rows[tuple(labels[dimension] for dimension in query.by)].update(amounts)
                 if rest:
                     return Report(rows, names, accounts, f"{account_id}/{rest}")
                 accounts += 1
     return Report(rows, names, accounts, None)
 
 
-def _starts(actor: Actor, question: Question, after: str | None) -> Iterator[_Start]:
+def _starts(actor: Actor, query: ReportQuery, after: str | None) -> Iterator[_Start]:
     first_id, _, position = (after or "").partition("/")
-    if position and not str(question.first) <= position[:10] <= str(question.last):
+    if position and not str(query.first) <= position[:10] <= str(query.last):
         raise Invalid("`after` must be the `next` of an earlier page of this report.", "after")
-    if question.account_id:
-        return iter([_Start(question.account_id, position)])
+    if query.account_id:
+        return iter([_Start(query.account_id, position)])
     others = (_Start(it.account_id) for it in Directory(actor.table).accounts(first_id))
     return chain([_Start(first_id, position)] if first_id else [], others)
 
 
-def _read(actor: Actor, question: Question, start: _Start) -> tuple[list[Share], Names, str | None]:
+def _read(actor: Actor, query: ReportQuery, start: _Start) -> tuple[list[Share], Names, str | None]:
     """One account's shares, the names that they need, and the position of any totals that did not fit."""
     account_id, position = start
     totals = Totals(actor.table)
-    found = totals.between(account_id, question.first, question.last, start=position)
-    shares = [
-        (_labels(account_id, it), _amounts(it)) for it in islice(found, MAX_ROWS) if question.includes(it)
-    ]
+    found = totals.between(account_id, query.first, query.last, start=position)
+    shares = [(_labels(account_id, it), _amounts(it)) for it in islice(found, MAX_ROWS) if query.includes(it)]
     rest = next(found, None)
-    if question.counts_sales and not position:
-        shares += _sales(actor, question, account_id)
+    if query.counts_sales and not position:
+        shares += _sales(actor, query, account_id)
     if not shares and rest is None:
         return [], {}, None
     account = Accounts(actor.table).read(account_id)
     if not position:
-        unpaid = unpaid_charges(totals, account, question.first)
-        shares += [(_labels(account_id, total), debt) for total, debt in unpaid if total.day <= question.last]
-    return shares, _names(actor, question, account), rest.position if rest else None
+        unpaid = unpaid_charges(totals, account, query.first)
+        shares += [(_labels(account_id, total), debt) for total, debt in unpaid if total.day <= query.last]
+    return shares, _names(actor, query, account), rest.position if rest else None
 
 
-def _names(actor: Actor, question: Question, account: Account) -> Names:
+def _names(actor: Actor, query: ReportQuery, account: Account) -> Names:
     names: Names = {("account", account.id): account.terms.name}
-    if "key" in question.by:
+    if "key" in query.by:
         names |= {("key", key.id): key.name for key in Keys(actor.table).of_account(account.id)}
-    if "member" in question.by:
+    if "member" in query.by:
         members = member_labels(actor.table, account).items()
         names |= {("member", member_id or account.id): label for member_id, label in members}
     return names
@@ -147,12 +145,12 @@ def _amounts(total: DailyTotal) -> dict[str, int]:
     return total.amounts() | (of_plan if total.plan else {})
 
 
-def _sales(actor: Actor, question: Question, account_id: str) -> Iterator[Share]:
+def _sales(actor: Actor, query: ReportQuery, account_id: str) -> Iterator[Share]:
     for grant in PlanGrants(actor.table).of_account(account_id):
         day = day_of(grant.at)
-        if day < question.first:
+        if day < query.first:
             return
-        if day <= question.last and grant.price_nanos is not None:
+        if day <= query.last and grant.price_nanos is not None:
             yield (
                 {"account": account_id, "plan": grant.plan, "day": day.isoformat()},
                 {"sales_nanos": grant.price_nanos},

@@ -24,8 +24,8 @@ _SLACK_S = 0.002  # an id keeps its time to the millisecond
 
 
 @dataclass(frozen=True, slots=True)
-class Span:
-    """A stretch of one account's requests."""
+class RequestRange:
+    """Which of an account's requests to read, and in which order."""
 
     account_id: str
     since: float = 0
@@ -62,26 +62,31 @@ def find_request(actor: Actor, request_id: str) -> Entry | Refusal:
     raise NotFound("No request with that id was admitted or refused. Free calls leave no record.")
 
 
-def list_requests(ledger: Ledger, span: Span, page_size: int) -> Iterator[Entry]:
+def list_requests(ledger: Ledger, wanted: RequestRange, page_size: int) -> Iterator[Entry]:
     """One entry for each request: a late charge takes the place of the free entry before it."""
-    for entries in _by_request(ledger, span, page_size):
+    for entries in _by_request(ledger, wanted, page_size):
         yield max(entries, key=lambda entry: entry.revision is not None)
 
 
-def list_with_refusals(ledger: Ledger, span: Span, page_size: int, now: float) -> Iterator[Entry | Refusal]:
-    """`list_requests`, with the refusals of the last day in their places."""
-    by_id, backward = attrgetter("request_id"), span.newest_first
-    recent = (it for it in ledger.refusals(span.account_id) if it.at > now - REFUSAL_TTL_S)
-    refusals = sorted((it for it in recent if span.includes(it.request_id)), key=by_id, reverse=backward)
-    return heapq.merge(list_requests(ledger, span, page_size), refusals, key=by_id, reverse=backward)
+def list_with_refusals(
+    ledger: Ledger, wanted: RequestRange, page_size: int, now: float
+) -> Iterator[Entry | Refusal]:
+    """`list_requests`, merged in order with the last day's refusals."""
+    by_id, backward = attrgetter("request_id"), wanted.newest_first
+    recent = (it for it in ledger.refusals(wanted.account_id) if it.at > now - REFUSAL_TTL_S)
+    refusals = sorted((it for it in recent if wanted.includes(it.request_id)), key=by_id, reverse=backward)
+    return heapq.merge(list_requests(ledger, wanted, page_size), refusals, key=by_id, reverse=backward)
 
 
-def recount(actor: Actor, span: Span) -> tuple[int, int, str | None]:
-    """Offers some entries to the daily totals: how many requests, how many were new, and where to go on."""
-    requests = list(islice(_by_request(Ledger(actor.table), span, _RECOUNTED_AT_ONCE), _RECOUNTED_AT_ONCE))
-    offered = [entry for entries in requests for entry in entries]
-    added = Totals(actor.table).add(offered)
-    note_late_additions(actor.deployment, offered)
+def recount(actor: Actor, wanted: RequestRange) -> tuple[int, int, str | None]:
+    """Adds a batch of entries to the daily totals, which skip those that they already have.
+
+    Returns how many requests were read, how many entries were added, and the cursor for the next batch.
+    """
+    requests = list(islice(_by_request(Ledger(actor.table), wanted, _RECOUNTED_AT_ONCE), _RECOUNTED_AT_ONCE))
+    batch = [entry for entries in requests for entry in entries]
+    added = Totals(actor.table).add(batch)
+    note_late_additions(actor.deployment, batch)
     return (
         len(requests),
         len(added),
@@ -90,14 +95,14 @@ def recount(actor: Actor, span: Span) -> tuple[int, int, str | None]:
 
 
 def replay_request(actor: Actor, request_id: str, entry: Entry) -> Entry:
-    """Charges it once, however often this is called."""
+    """Charges the request. Calling this again charges nothing more."""
     if (entry.request_id, entry.account_id) != (request_id, _account_of(request_id)):
         raise Invalid(f"The entry is not that of {request_id}.", "unsettled_entry")
     if entry.charge_nanos < 0:
         raise Invalid("The entry's charge is negative.", "unsettled_entry")
     charge_usd = usd_text(entry.charge_nanos)
     record = actor.record("request.replay", entry.account_id, request_id=request_id, cost_usd=charge_usd)
-    # Ending a hold is no transaction, so the record goes first: no charge can go unrecorded.
+    # The record cannot share a transaction with the charge. It is written first, so that none is missing.
     if record and _awaits_charge(actor, entry):
         actor.table.transact(record)
     try:
@@ -107,7 +112,7 @@ def replay_request(actor: Actor, request_id: str, entry: Entry) -> Entry:
 
 
 def _awaits_charge(actor: Actor, entry: Entry) -> bool:
-    """Whether its hold still stands, or has expired and left a free entry."""
+    """Whether its hold is still in place, or has expired and left a free entry."""
     if Accounts(actor.table).read(entry.account_id).holds.get(entry.request_id) == entry.hold:
         return True
     recorded = Ledger(actor.table).find(entry.request_id)
@@ -121,20 +126,20 @@ def _account_of(request_id: str) -> str:
     return account_id
 
 
-def _by_request(ledger: Ledger, span: Span, page_size: int) -> Iterator[list[Entry]]:
+def _by_request(ledger: Ledger, wanted: RequestRange, page_size: int) -> Iterator[list[Entry]]:
     """A ledger is read from a time, not from an id, so this starts a moment early and skips what was seen."""
-    start, end, after = span.since, span.until, span.after
-    if after is not None and account_of(after) != span.account_id:
+    start, end, after = wanted.since, wanted.until, wanted.after
+    if after is not None and account_of(after) != wanted.account_id:
         raise Invalid("`after` must be the `next` of an earlier page.", "after")
-    if after and span.newest_first:
+    if after and wanted.newest_first:
         end = min(time_of(after) + _SLACK_S, end or math.inf)
     elif after:
         start = max(time_of(after) - _SLACK_S, start)
     if end is not None and end <= start:
         return
     entries = ledger.entries(
-        span.account_id, start, end, newest_first=span.newest_first, page_size=page_size + 2
+        wanted.account_id, start, end, newest_first=wanted.newest_first, page_size=page_size + 2
     )
     for request_id, same in groupby(entries, key=lambda entry: entry.request_id):
-        if span.is_unseen(request_id):
+        if wanted.is_unseen(request_id):
             yield list(same)

@@ -16,7 +16,7 @@ class RouteHealth:
     failed: int
     errors: dict[str, int]  # by code, the most frequent first
     last_failed_request_id: str | None
-    # That share of the answers began within this time, which is rounded up by at most two thirds.
+    # Percentiles from a histogram, so they can be up to two thirds too high.
     first_output_p50_ms: int | None
     first_output_p95_ms: int | None
 

@@ -1,4 +1,4 @@
-"""What keys and members have spent this month, and how a limit that is set in mid-month comes to count it.
+"""What keys and members have spent this month, and setting a limit that counts this earlier spend.
 
 Only keys and members with a limit have a counter in the account's item. The spend of the others is in the
 daily totals and the ledger.
@@ -45,8 +45,8 @@ def month_spend(actor: Actor, account: Account) -> MonthSpend:
         spend.by_key[total.key_id] += total.charge_nanos
         spend.by_member[total.member_id] += total.charge_nanos
     for counter in account.counters:
-        whole = counter.incomplete_mark not in account.counters
-        if counter.kind in ("key", "member") and counter.ends == month_end(minute) and whole:
+        complete = counter.incomplete_mark not in account.counters
+        if counter.kind in ("key", "member") and counter.ends == month_end(minute) and complete:
             sums = spend.by_key if counter.kind == "key" else spend.by_member
             sums[counter.subject] = account.used(counter)
     return spend
@@ -63,7 +63,7 @@ def amend_limit(
 
     Requests go on meanwhile, so this takes two writes. The first starts a counter at zero, and every request
     that ends after it adds itself to that counter. The second adds what was spent before, and makes the
-    change. So the limit is never in force with a counter that is short.
+    change. So the limit is never in force with a counter that is too low.
     """
     done = False
 
@@ -88,26 +88,26 @@ def amend_limit(
 
 def _settled_nanos(table: Table, account: Account, counter: CounterId) -> int:
     """The spend that this snapshot has applied. Whole days come from the totals, the rest from the ledger."""
-    starts = month_start(counter.ends - 1) * 60
-    split = _totals_whole_until(table, account, starts)
-    totals = Totals(table).between(account.id, day_of(starts), day_of(split) - timedelta(1))
+    start_s = month_start(counter.ends - 1) * 60
+    split_s = _totals_complete_until_s(table, account, start_s)
+    totals = Totals(table).between(account.id, day_of(start_s), day_of(split_s) - timedelta(1))
     earlier = sum(total.charge_nanos for total in totals if _spender_id(total, counter) == counter.subject)
     # A request that arrived just before the month began may have been admitted in it.
-    entries = Ledger(table).entries(account.id, split if split > starts else starts - _TOTALS_LAG_S)
+    entries = Ledger(table).entries(account.id, split_s if split_s > start_s else start_s - _TOTALS_LAG_S)
     later = sum(entry.counts({counter}).get(counter, 0) for entry in entries if is_applied(entry, account))
     return earlier + later
 
 
-def _totals_whole_until(table: Table, account: Account, month_starts: int) -> float:
+def _totals_complete_until_s(table: Table, account: Account, month_start_s: int) -> float:
     """A midnight before which every request has been settled and counted, or else the month's start."""
     latest = min([account.minute * 60 - _TOTALS_LAG_S, *map(time_of, account.holds)])
     midnight = latest // _DAY_S * _DAY_S
-    if midnight <= month_starts:
-        return month_starts
-    entries = Ledger(table).entries(account.id, month_starts, midnight, newest_first=True, page_size=1)
+    if midnight <= month_start_s:
+        return month_start_s
+    entries = Ledger(table).entries(account.id, month_start_s, midnight, newest_first=True, page_size=1)
     last = next(entries, None)
     # The totals follow the ledger in order, so if they have stalled they lack its last entry.
-    return midnight if last and Totals(table).has_counted(account.id, last.request_id) else month_starts
+    return midnight if last and Totals(table).has_counted(account.id, last.request_id) else month_start_s
 
 
 def _spender_id(total: DailyTotal, counter: CounterId) -> str:

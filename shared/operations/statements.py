@@ -27,7 +27,7 @@ class Statement:
     opening_nanos: int
     credits: list[Credit]  # oldest first
     model_nanos: dict[str, int]  # what the wallet paid for requests that began in the month, by model
-    latest_nanos: int = 0  # what it paid for requests that are too recent to be in the daily totals
+    latest_nanos: int = 0  # paid for requests that are too recent to be in the daily totals
 
     @property
     def payments_nanos(self) -> int:

@@ -1,4 +1,4 @@
-"""What people type into a form, a command or a request, read into checked values."""
+"""Parsing and checking what people type into a form, a command or a request."""
 
 import re
 import unicodedata

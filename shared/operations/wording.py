@@ -10,7 +10,7 @@ _SIGNS = {"USD": "$", "BDT": "৳", "EUR": "€", "GBP": "£"}
 
 
 def money(amount: Decimal, currency: str = "USD", *, exact: bool = False) -> str:
-    """To the cent, or below one to three significant figures, since a request costs less than a cent."""
+    """Rounds to the cent. An amount below 1 gets three significant figures, since a request costs little."""
     size = abs(amount)
     places = 12 if exact else 2 if size >= 1 or not size else 2 - size.adjusted()
     whole, _, fraction = f"{size:,.{places}f}".partition(".")

@@ -68,7 +68,7 @@ class PaymentProvider(ABC, Generic[Settings]):
     def read_notification(
         self, body: bytes, headers: Mapping[str, str], find_order: FindOrder
     ) -> Payment | Reversal | None:
-        """What a notification proves. None if it is about nothing that changes a wallet."""
+        """Verifies a notification and returns its content, or None if it does not affect a wallet."""
 
     def reversals_since(self, since: float) -> Iterable[Reversal]:
         """Finds refunds and chargebacks whose notifications may have been lost."""

@@ -1,7 +1,7 @@
 """SSLCommerz, which takes taka by card, bKash and other mobile banking.
 
-Its notifications are signed only with MD5. So one is taken as a hint, and only the answer of the
-validation API is believed.
+Its notifications are signed only with MD5. So they are not trusted, and each payment is confirmed with
+the validation API.
 """
 
 from collections.abc import Mapping

@@ -31,7 +31,7 @@ _EXPONENTS = {
     **dict.fromkeys(("PYG", "RWF", "VND", "VUV", "XAF", "XOF", "XPF"), 0),
     **dict.fromkeys(("BHD", "JOD", "KWD", "OMR", "TND"), 3),
 }
-_WHOLE_UNITS_ONLY = ("ISK", "UGX")  # counted in hundredths all the same
+_WHOLE_UNITS_ONLY = ("ISK", "UGX")  # Stripe still counts these in hundredths
 
 
 class _EventData(Struct):
@@ -115,7 +115,7 @@ def reversal_in(event: Event) -> Reversal | None:
 
 
 def decimal_places(currency: str) -> int:
-    """How many an amount may have."""
+    """How many decimal places an amount in this currency may have."""
     return 0 if currency in _WHOLE_UNITS_ONLY else min(2, _EXPONENTS.get(currency, 2))
 
 

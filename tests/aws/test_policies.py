@@ -79,7 +79,7 @@ def test_a_role_allows_exactly_the_calls_that_its_function_makes(stack, monkeypa
         needs.add(("ssm:GetParameter", f"arn:aws:ssm:us-east-1:123456789012:parameter{secrets_path}/{name}"))
         return stack.secrets[name]
 
-    monkeypatch.setattr(keys, "MAX_DEAD_KEYS", 0)
+    monkeypatch.setattr(keys, "MAX_ENDED_KEYS", 0)
     assert stack.admin
     stack.store_calls.clear()
     server = Server().start(LocalApi(replace(stack.deployment, secrets=read_secret)))

@@ -6,7 +6,7 @@ from shared.billing.daily_totals import day_of
 from shared.operations.actor import Actor
 from shared.operations.margins import Margin
 from shared.operations.overview import read_overview
-from shared.operations.reports import Question, usage_report
+from shared.operations.reports import ReportQuery, usage_report
 from tests.dashboard.support import Visitor, hidden_fields
 
 
@@ -57,7 +57,7 @@ def overview(stack, days=None, out_of_time=lambda: False):
 def assert_agrees(stack, found=None, days=None):
     """With the admin API's report, which reads every account each time."""
     days = days or last_week(stack)
-    question = Question(("day", "model", "provider"), days[0], days[-1])
+    question = ReportQuery(("day", "model", "provider"), days[0], days[-1])
     report = usage_report(Actor(stack.deployment), question, None, lambda: False)
     assert report.rows
     assert margins((found or overview(stack, days)).sums) == margins(report.rows)

@@ -198,7 +198,7 @@ def test_a_revoked_capped_key_counts_while_its_counter_does(monkeypatch, actor, 
 
 
 def test_the_oldest_dead_keys_are_forgotten(monkeypatch, actor, account_id, clock):
-    monkeypatch.setattr(keys, "MAX_DEAD_KEYS", 2)
+    monkeypatch.setattr(keys, "MAX_ENDED_KEYS", 2)
     keys.create_key(actor, account_id, "alive")
     for number in range(5):
         clock.advance(1)

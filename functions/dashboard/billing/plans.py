@@ -26,7 +26,7 @@ def purchase_page(visit: Owner, plan: str) -> Response:
 
 @router.post("/buy")
 def buy(visit: Owner, form: SignedForm) -> Response:
-    """Each showing of the form has its own id, so a reload or a double click buys nothing more."""
+    """The form gets a new id each time it is shown, so a reload or a double click buys nothing more."""
     plan_id = form.get("plan", "")
     try:
         grant, already_applied = buy_plan(

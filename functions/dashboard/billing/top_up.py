@@ -44,7 +44,7 @@ def redeem(visit: Owner, form: SignedForm) -> Response:
 def order_page(
     visit: Anyone, order_id: str, provider: Literal["", "checked", "unavailable"] = ""
 ) -> Response:
-    """Whoever has the address may be the one who pays, with no session. So it does not name the account."""
+    """Anyone who has this URL can pay without signing in, so the page does not name the account."""
     order = read_order(Actor(visit.deployment), order_id)
     is_owner = bool(visit.signed_in and visit.account.id == order.account_id and visit.member.is_owner)
     return visit.page(
