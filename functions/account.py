@@ -1,6 +1,6 @@
 """The model lists, an account's usage, the health check, and the 404 for every other path."""
 
-from fastapi import FastAPI
+from starlette.routing import Router
 
 from shared.deployment import Deployment
 from shared.gateway.app import api_app
@@ -10,7 +10,7 @@ from shared.gateway.listings import Listings
 from shared.runtime.buffered import lambda_handler
 
 
-def create_app(deployment: Deployment) -> FastAPI:
+def create_app(deployment: Deployment) -> Router:
     gateway = Gateway(deployment)
     return api_app(gateway, endpoints(gateway))
 

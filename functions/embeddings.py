@@ -1,6 +1,6 @@
 """OpenAI's embeddings."""
 
-from fastapi import FastAPI
+from starlette.routing import Router
 
 from shared.deployment import Deployment
 from shared.gateway.inference import Inference
@@ -11,7 +11,7 @@ from shared.wire.format import ApiFormat
 FORMATS: dict[str, ApiFormat] = {"/v1/embeddings": EMBEDDINGS}
 
 
-def create_app(deployment: Deployment) -> FastAPI:
+def create_app(deployment: Deployment) -> Router:
     return Inference(deployment).app(FORMATS)
 
 

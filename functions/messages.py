@@ -1,6 +1,6 @@
 """Anthropic's Messages, and its count of tokens."""
 
-from fastapi import FastAPI
+from starlette.routing import Router
 
 from shared.deployment import Deployment
 from shared.gateway.inference import Inference
@@ -11,7 +11,7 @@ from shared.wire.messages import COUNT_TOKENS, MESSAGES
 FORMATS: dict[str, ApiFormat] = {"/v1/messages": MESSAGES, "/v1/messages/count_tokens": COUNT_TOKENS}
 
 
-def create_app(deployment: Deployment) -> FastAPI:
+def create_app(deployment: Deployment) -> Router:
     return Inference(deployment).app(FORMATS)
 
 

@@ -1,6 +1,6 @@
 """OpenAI's Responses, and its compaction of a conversation."""
 
-from fastapi import FastAPI
+from starlette.routing import Router
 
 from shared.deployment import Deployment
 from shared.gateway.inference import Inference
@@ -12,7 +12,7 @@ from shared.wire.responses import RESPONSES
 FORMATS: dict[str, ApiFormat] = {"/v1/responses": RESPONSES, "/v1/responses/compact": COMPACT}
 
 
-def create_app(deployment: Deployment) -> FastAPI:
+def create_app(deployment: Deployment) -> Router:
     return Inference(deployment).app(FORMATS)
 
 

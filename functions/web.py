@@ -1,6 +1,6 @@
 """All of the API in one app, for a host that runs many requests at once. It has no pages and no admin API."""
 
-from fastapi import FastAPI
+from starlette.routing import Router
 
 from functions import account, chat, embeddings, messages, responses
 from shared.deployment import Deployment
@@ -9,7 +9,7 @@ from shared.gateway.inference import Inference
 from shared.runtime.web import WebApp
 
 
-def create_app(deployment: Deployment) -> FastAPI:
+def create_app(deployment: Deployment) -> Router:
     inference = Inference(deployment)
     formats = chat.FORMATS | messages.FORMATS | responses.FORMATS | embeddings.FORMATS
     return api_app(inference.gateway, inference.endpoints(formats) | account.endpoints(inference.gateway))

@@ -1,23 +1,21 @@
-"""The FastAPI app around a function's endpoints."""
+"""The ASGI app around a function's endpoints.
 
-from fastapi import FastAPI
-from starlette.routing import Match, Route
+It is only a router, from the Starlette that FastAPI is built on. These endpoints read their own bodies and
+answer their own errors, so the rest of FastAPI would only slow each cold start and each event.
+"""
+
+from starlette.routing import Match, Route, Router
 from starlette.types import Scope
 
-from shared.apps import new_app
 from shared.errors import GatewayError
 from shared.gateway.context import RequestContext
 from shared.gateway.gateway import Endpoint, Gateway
 
 
-def api_app(gateway: Gateway, routes: dict[tuple[str, str], Endpoint]) -> FastAPI:
+def api_app(gateway: Gateway, routes: dict[tuple[str, str], Endpoint]) -> Router:
     """`routes` is keyed by method and path. Any other method or path gets our 404."""
     served = [_ExactRoute(method, path, endpoint) for (method, path), endpoint in routes.items()]
-    app = new_app(routes=served, openapi_url=None)
-    app.router.default = Endpoint(gateway, "unsupported", _refuse)
-    # An endpoint answers its own errors. FastAPI's middleware would only add steps to every event.
-    app.middleware_stack = app.router
-    return app
+    return Router(served, redirect_slashes=False, default=Endpoint(gateway, "unsupported", _refuse))
 
 
 class _ExactRoute(Route):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 import httpx
-from fastapi import FastAPI
+from starlette.routing import Router
 
 from shared.billing.ledger import Outcome
 from shared.billing.money import usd_text
@@ -59,7 +59,7 @@ class Inference:
         self._repeats = Repeats()
         self._forwarder = Forwarder(providers, cooldowns, self.gateway.monitor)
 
-    def app(self, formats: dict[str, ApiFormat]) -> FastAPI:
+    def app(self, formats: dict[str, ApiFormat]) -> Router:
         return api_app(self.gateway, self.endpoints(formats))
 
     def endpoints(self, formats: dict[str, ApiFormat]) -> dict[tuple[str, str], Endpoint]:
