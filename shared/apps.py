@@ -16,5 +16,5 @@ def new_app(**options: Any) -> FastAPI:
 
 
 def requested_base_url(request: Request) -> str:
-    """The gateway's address as the requester gave it, so fit to show to the requester alone."""
+    """The gateway's address as this request gave it. It can be forged, so show it to nobody else."""
     return f"{request.url.scheme}://{request.url.netloc}{request.scope.get('root_path', '')}"

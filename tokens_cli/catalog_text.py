@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
-from shared.catalog.outline import Node, read_outline
+from shared.catalog.yaml_tree import Node, read_yaml_tree
 from tokens_cli.failure import Failure
 
 _EMPTY_MODELS = re.compile(r"(\ufeff?models:) *(\{ *\}|~|null)")
@@ -20,7 +20,7 @@ def model_entry(alias: str, model: dict[str, Any], notes: Sequence[str]) -> list
 
 def with_model(source: bytes, entry: list[str]) -> str:
     """The file with an entry at the end of `models`."""
-    lines, sections = _lines(source), _children(read_outline(source))
+    lines, sections = _lines(source), _children(read_yaml_tree(source))
     if "models" not in sections:
         return _inserted(lines, len(lines), ["models:", *_indented(entry)])
     start = sections["models"].line - 1
@@ -37,7 +37,7 @@ def with_model(source: bytes, entry: list[str]) -> str:
 
 
 def with_inactive(source: bytes, aliases: Sequence[str]) -> str:
-    lines, models = _lines(source), _children(_children(read_outline(source))["models"])
+    lines, models = _lines(source), _children(_children(read_yaml_tree(source))["models"])
     for line in sorted((models[alias].line for alias in aliases), reverse=True):
         lines.insert(line, "    active: false  # until its provider's secret is set\n")
     return "".join(lines)

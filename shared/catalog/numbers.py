@@ -37,7 +37,7 @@ def read_amount(typed: str) -> tuple[Decimal, str | None]:
     if len(currencies) > 1:
         raise ValueError(f"'{typed.strip()}' names two currencies")
     digits = match["digits"]
-    # Those who put these signs first, or write Bengali, never use a decimal comma.
+    # After a dollar sign, in taka and in Bengali digits, a comma is never a decimal point.
     comma_groups = match["before"] in ("$", "US$") or "BDT" in currencies or not digits.isascii()
     if _MAYBE_DECIMAL_COMMA.fullmatch(digits) and not (comma_groups and _GROUPED.fullmatch(digits)):
         raise ValueError(f"'{typed.strip()}' is ambiguous; write {_both_readings(digits)}")

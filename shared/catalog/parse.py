@@ -5,11 +5,11 @@ from itertools import islice
 
 from pydantic import ValidationError
 
-from shared.catalog.causes import causes
-from shared.catalog.outline import Node, Place, Unreadable, read_outline
+from shared.catalog.mistakes import schema_mistakes
 from shared.catalog.schema import Catalog, Model, Plan
 from shared.catalog.suggestions import suggestion
-from shared.catalog.values import TYPED
+from shared.catalog.values import FROM_FILE
+from shared.catalog.yaml_tree import Node, Place, Unreadable, read_yaml_tree
 
 MAX_CATALOG_BYTES = 2_000_000
 _MAX_MISTAKES = 30
@@ -28,15 +28,15 @@ def parse_catalog(source: bytes) -> Catalog:
     if len(source) > MAX_CATALOG_BYTES:
         raise CatalogError([f"the catalog is larger than {MAX_CATALOG_BYTES:,} bytes"])
     try:
-        root = read_outline(source)
+        root = read_yaml_tree(source)
     except Unreadable as error:
         raise CatalogError([str(error)]) from None
     if root.value is None:
         raise CatalogError(["the catalog is empty"])
     try:
-        catalog = Catalog.model_validate(_sections(root.plain()), context=TYPED)
+        catalog = Catalog.model_validate(_sections(root.plain()), context=FROM_FILE)
     except ValidationError as error:
-        raise CatalogError(_describe(causes(error, 3 * _MAX_MISTAKES), root)) from None
+        raise CatalogError(_describe(schema_mistakes(error, 3 * _MAX_MISTAKES), root)) from None
     if mistakes := _describe(_broken_references(catalog), root):
         raise CatalogError(mistakes)
     return catalog

@@ -23,7 +23,7 @@ class Payments(Section):
 
     @property
     def secrets(self) -> dict[str, str]:
-        """The name of each secret that is needed, and its provider's. It is empty if payments are off."""
+        """The payment provider that needs each secret, by the secret's name. Empty if payments are off."""
         return {
             value: provider
             for provider, settings in self

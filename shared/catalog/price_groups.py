@@ -11,7 +11,7 @@ _LAST_PLACE = Decimal("1e-9")  # the catalog's prices have nine decimal places a
 
 
 def catalog_for(catalog: Catalog, group: str | None, running_plan: str | None = None) -> Catalog:
-    """None is the group of strangers, and of accounts that pay list prices.
+    """`group` is None for a visitor with no account, and for an account that pays list prices.
 
     A `running_plan` was paid for, so it stays even where it is no longer offered to the group.
     The result has no groups of its own, so passing it here again changes nothing.

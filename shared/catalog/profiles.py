@@ -1,4 +1,6 @@
-"""How each provider's API differs from OpenAI's or Anthropic's. A new provider is one entry here.
+"""How each provider's API differs from OpenAI's or Anthropic's.
+
+An operator adds a provider in the catalog file. It needs an entry here only if its API differs.
 
 "Pydantic AI" is the provider code of pydantic-ai 2.85, and "LiteLLM" that of litellm 1.115. "Reports" are
 error bodies that the provider's users have quoted in public repositories.
@@ -21,7 +23,7 @@ Auth = Literal["bearer", "x-api-key", "api-key", "sigv4", "none"]
 # Why a provider failed. Two causes are the operator's: `account` is a credential, balance or region that is
 # refused, and `no_model` is a wrong or retired model id. `busy` is the provider's. The rest are the caller's.
 Cause = Literal["account", "no_model", "busy", "too_long", "filtered", "image"]
-Count = Literal["cache_read", "cache_write", "reasoning", "searches"]
+UsageCount = Literal["cache_read", "cache_write", "reasoning", "searches"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +34,7 @@ class Profile:
     # Errors whose status misleads. A pattern matches the start of the status, code, type or message.
     errors: Mapping[Cause, str] = field(default_factory=dict)
     # Where a count is in the usage object, if not where OpenAI puts it.
-    counts: Mapping[Count, str] = field(default_factory=dict)
+    usage_places: Mapping[UsageCount, str] = field(default_factory=dict)
     # Where the usage object states the provider's own charge, and the USD in one unit of it.
     cost: tuple[str, Decimal] | None = None
     names_deployments: bool = False  # a route's `model` is a name that the operator chose
@@ -119,7 +121,7 @@ PROFILES: Mapping[str, Profile] = {
             Rule(r"deepseek-reasoner", forced_calls="never"),
         ),
         errors={"no_model": r"model not exist", "filtered": r"content exists risk"},
-        counts={"cache_read": "prompt_cache_hit_tokens"},
+        usage_places={"cache_read": "prompt_cache_hit_tokens"},
     ),
     # It rejects any field that its SDK does not list, and reports usage unasked. Source: mistralai 3.14.
     "mistral": Profile(
@@ -143,7 +145,7 @@ PROFILES: Mapping[str, Profile] = {
             Rule(r"mistral-large-(4|latest)", efforts=("low", "medium", "high")),
         ),
         errors={"no_model": r"invalid_model$"},
-        counts={"cache_read": "num_cached_tokens"},
+        usage_places={"cache_read": "num_cached_tokens"},
     ),
     # Its limit covers only the visible answer. Source: quotes of its API reference, and xai-sdk 1.21.
     "xai": Profile(
@@ -189,7 +191,7 @@ PROFILES: Mapping[str, Profile] = {
             "no_model": r"\S+ is not a valid model id$",
             "filtered": r"flagged_input$|(\S+|your chosen model) requires moderation",
         },
-        counts={"searches": "server_tool_use_details.web_search_requests"},
+        usage_places={"searches": "server_tool_use_details.web_search_requests"},
         cost=("cost", Decimal(1)),
     ),
     # Source: Pydantic AI and LiteLLM. An empty balance comes as a 429.
@@ -202,7 +204,7 @@ PROFILES: Mapping[str, Profile] = {
             Rule(r"kimi-k[3-9]", efforts=("low", "high", "max")),
         ),
         errors={"account": r"exceeded_current_quota_error"},
-        counts={"cache_read": "cached_tokens"},
+        usage_places={"cache_read": "cached_tokens"},
         text_counter=text_counters.MOONSHOT,
     ),
     # `max_tokens` leaves reasoning unlimited, and only newer models read the other name.
@@ -222,13 +224,13 @@ PROFILES: Mapping[str, Profile] = {
             "filtered": r"data_?inspection_?failed",
             "too_long": r".{0,60}range of input length should be",
         },
-        counts={"cache_write": "prompt_tokens_details.cache_creation_input_tokens"},
+        usage_places={"cache_write": "prompt_tokens_details.cache_creation_input_tokens"},
     ),
     # Source: perplexityai 0.46, and LiteLLM.
     "perplexity": Profile(
         hosts=r"api\.perplexity\.ai",
         rules=(Rule(limit_field="max_tokens", history_demands=_NO_DEVELOPER_ROLE),),
-        counts={"reasoning": "reasoning_tokens", "searches": "num_search_queries"},
+        usage_places={"reasoning": "reasoning_tokens", "searches": "num_search_queries"},
         cost=("cost.total_cost", Decimal(1)),
     ),
     # It ignores `max_completion_tokens`. Source: Pydantic AI.

@@ -13,7 +13,7 @@ from shared.catalog.providers import Provider as Provider
 from shared.catalog.providers import TraitOverrides
 from shared.catalog.tool_names import WEB_SEARCH, tool_name
 from shared.catalog.values import (
-    TYPED,
+    FROM_FILE,
     Count,
     Currency,
     Factor,
@@ -27,7 +27,7 @@ from shared.catalog.values import (
     Section,
     Usd,
     Weight,
-    typed,
+    from_text,
 )
 from shared.catalog.values import Format as Format
 
@@ -37,7 +37,7 @@ Unit = Literal["usd", "requests"]
 Period = Literal["daily", "weekly", "monthly", "yearly"]
 
 MAX_CONCURRENCY = 200  # running requests are kept in the account's item, which must stay small
-Concurrency = Annotated[int, Field(gt=0, le=MAX_CONCURRENCY), typed(read_count)]
+Concurrency = Annotated[int, Field(gt=0, le=MAX_CONCURRENCY), from_text(read_count)]
 
 
 class Rates(Section):
@@ -52,7 +52,7 @@ class Rates(Section):
 
 
 class LongContextRates(Rates):
-    """The rates for every count of a request whose whole prompt is above `above` tokens."""
+    """The rates for all of a request's tokens, if its whole prompt has more than `above` tokens."""
 
     above: Count
     output: Usd
@@ -88,7 +88,7 @@ class Model(Section):
     description: str | None = None
     active: bool = True
     context_window: Count
-    max_output_tokens: Annotated[int, Field(ge=0, le=10**9), typed(read_count)] = 0
+    max_output_tokens: Annotated[int, Field(ge=0, le=10**9), from_text(read_count)] = 0
     capabilities: tuple[Capability, ...] = ()
     price: Price
     routes: tuple[Route, ...] = Field(min_length=1)
@@ -105,7 +105,7 @@ class Window(Section):
     @field_validator("limit", mode="before")
     @classmethod
     def _requests_are_whole(cls, limit: object, info: ValidationInfo) -> object:
-        counted = info.context == TYPED and info.data.get("unit") == "requests"
+        counted = info.context == FROM_FILE and info.data.get("unit") == "requests"
         return read_count(limit) if counted and isinstance(limit, str) else limit
 
 
@@ -156,9 +156,7 @@ class Catalog(Section):
     links: Links = Field(default_factory=Links)
     sign_up: bool = False  # whether anyone with an email address can open an account
     payments: Payments = Field(default_factory=Payments)
-    sell_plans: bool | None = (
-        None  # whether wallets can buy plans; left out, only with `sign_up` or `payments`
-    )
+    sell_plans: bool | None = None  # left out, plans are for sale only with `sign_up` or `payments`
     browser_origins: tuple[Origin, ...] = ()  # the web pages that may call the API; "*" for any
     defaults: Defaults = Field(default_factory=Defaults)
     price_groups: dict[Name, PriceGroup] = {}

@@ -11,7 +11,7 @@ from shared.catalog.numbers import read_amount, read_count, read_usd
 
 Format = Literal["chat", "messages", "count_tokens", "responses", "completions", "embeddings"]
 
-TYPED = "typed"  # the validation context of a file that a person wrote
+FROM_FILE = "file"  # the validation context of a file that a person wrote
 
 _NAME = r"^[A-Za-z0-9][A-Za-z0-9._:/@+\[\]-]*$"
 _URL = r"^https?://[^\s/?#@]+(/[^\s?#]*)?$"
@@ -38,11 +38,11 @@ KEY_PREFIX = r"(sk-|sk_|gsk_|xai-|pplx-|AIza)"
 _LOOKS_LIKE_A_KEY = KEY_PREFIX + r".{8,}|(?=.*\d)(?=.*[a-z]).*[A-Za-z0-9]{30}.*"
 
 
-def typed(read: Callable[[str], object]) -> BeforeValidator:
-    """A stored catalog was read once already, so a cold start skips this."""
+def from_text(read: Callable[[str], object]) -> BeforeValidator:
+    """Applies `read` to a file's text. A stored catalog has been through it, so a cold start skips it."""
 
     def validate(value: object, info: ValidationInfo) -> object:
-        return read(value) if info.context == TYPED and isinstance(value, str) else value
+        return read(value) if info.context == FROM_FILE and isinstance(value, str) else value
 
     return BeforeValidator(validate)
 
@@ -70,20 +70,22 @@ def _origin(origin: str) -> str:
 
 
 # The bounds keep every product of a price and a count inside Decimal's exact range.
-Usd = Annotated[Decimal, Field(ge=0, lt=10**6, decimal_places=9), typed(read_usd)]
-Limit = Annotated[Decimal, Field(gt=0, lt=10**9, decimal_places=9), typed(read_usd)]
-Rate = Annotated[Decimal, Field(gt=0, lt=10**9, decimal_places=9), typed(lambda text: read_amount(text)[0])]
-Factor = Annotated[Decimal, Field(gt=0, le=1000, decimal_places=4), typed(read_usd)]
-Weight = Annotated[Decimal, Field(ge=0, le=10**9), typed(read_usd)]
-Count = Annotated[int, Field(gt=0, le=10**9), typed(read_count)]
+Usd = Annotated[Decimal, Field(ge=0, lt=10**6, decimal_places=9), from_text(read_usd)]
+Limit = Annotated[Decimal, Field(gt=0, lt=10**9, decimal_places=9), from_text(read_usd)]
+Rate = Annotated[
+    Decimal, Field(gt=0, lt=10**9, decimal_places=9), from_text(lambda text: read_amount(text)[0])
+]
+Factor = Annotated[Decimal, Field(gt=0, le=1000, decimal_places=4), from_text(read_usd)]
+Weight = Annotated[Decimal, Field(ge=0, le=10**9), from_text(read_usd)]
+Count = Annotated[int, Field(gt=0, le=10**9), from_text(read_count)]
 Name = Annotated[str, Field(pattern=_NAME, max_length=100)]
-Url = Annotated[str, Field(pattern=_URL), typed(_base_url)]
-Origin = Annotated[str, Field(pattern=_ORIGIN, max_length=300), typed(_origin)]
+Url = Annotated[str, Field(pattern=_URL), from_text(_base_url)]
+Origin = Annotated[str, Field(pattern=_ORIGIN, max_length=300), from_text(_origin)]
 Link = Annotated[str, Field(pattern=_LINK)]
 Image = Annotated[str, Field(pattern=_IMAGE, max_length=20_000)]
 Currency = Annotated[str, Field(pattern=_CURRENCY)]
 ModelId = Annotated[str, Field(pattern=_MODEL_ID)]
-SecretName = Annotated[str, Field(pattern=_SECRET_NAME), typed(secret_name)]
+SecretName = Annotated[str, Field(pattern=_SECRET_NAME), from_text(secret_name)]
 FieldName = Annotated[str, Field(pattern=_FIELD_NAME, max_length=100)]
 OneLine = Annotated[str, Field(pattern=_ONE_LINE, max_length=1000)]
 

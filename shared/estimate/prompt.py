@@ -1,4 +1,4 @@
-"""Upper bounds on a prompt's tokens: a quick one, and a closer one that reads the prompt properly."""
+"""Upper bounds on a prompt's tokens: a quick one from its size, and a closer one from counting them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,12 +23,12 @@ _SCHEMA_FIELDS = ("tools", "functions", "response_format", "output_config", "out
 _FILE_WRAPPER_TOKENS = 200
 _LIKELY_ATTACHMENT_TOKENS = 1500
 _LIKELY_FILE_CHARACTERS_PER_TOKEN = 40
-_LIKELY_SEALED_CHARACTERS_PER_TOKEN = 6
+_LIKELY_ENCRYPTED_CHARACTERS_PER_TOKEN = 6
 
 
 @dataclass(frozen=True, slots=True)
-class Reader:
-    """A model at one provider, as far as it bears on a prompt's size."""
+class RouteModel:
+    """The facts about one route's model that decide how many tokens a prompt is."""
 
     traits: Traits
     context_window: int
@@ -47,51 +47,51 @@ class Prompt:
 
     @cached_property
     def likely_tokens(self) -> int:
-        """A middling estimate, for a provider that reports no usage and for a caller who asks for a count."""
-        sealed = sum(len(data) for data in map(_sealed_data, self._parts) if isinstance(data, str))
-        text = (self._characters - sealed) // CHARACTERS_PER_TOKEN
-        return text + sealed // _LIKELY_SEALED_CHARACTERS_PER_TOKEN + self.likely_attached_tokens
+        """A best guess, for a provider that reports no usage and for a caller who asks for a count."""
+        encrypted = sum(len(data) for data in map(_encrypted_data, self._parts) if isinstance(data, str))
+        text = (self._characters - encrypted) // CHARACTERS_PER_TOKEN
+        return text + encrypted // _LIKELY_ENCRYPTED_CHARACTERS_PER_TOKEN + self.likely_attached_tokens
 
     @property
     def likely_attached_tokens(self) -> int:
         files = sum(len(it.value) for it in self.attachments if not it.is_image)
         return len(self.attachments) * _LIKELY_ATTACHMENT_TOKENS + files // _LIKELY_FILE_CHARACTERS_PER_TOKEN
 
-    def quick_bound(self, reader: Reader) -> int:
-        attached = sum(_unread_tokens(attachment, reader) for attachment in self.attachments)
-        return self._within_context(self._text_bound + self._added_tokens(reader) + attached, reader)
+    def quick_bound(self, model: RouteModel) -> int:
+        attached = sum(_unread_tokens(attachment, model) for attachment in self.attachments)
+        return self._within_context(self._text_bound + self._template_tokens(model) + attached, model)
 
-    def linked_tokens(self, reader: Reader) -> int:
+    def linked_tokens(self, model: RouteModel) -> int:
         """No count can lower this part, since what a link leads to can change after it is counted."""
-        linked = sum(_unread_tokens(it, reader) for it in self.attachments if it.linked)
-        return min(linked, reader.context_window)
+        linked = sum(_unread_tokens(it, model) for it in self.attachments if it.linked)
+        return min(linked, model.context_window)
 
-    def uncounted_tokens(self, reader: Reader) -> int:
+    def uncounted_tokens(self, model: RouteModel) -> int:
         """What to add to a provider's own count."""
-        return self.linked_tokens(reader) + self._built_in_tool_tokens
+        return self.linked_tokens(model) + self._built_in_tool_tokens
 
-    def can_be_read(self, reader: Reader) -> bool:
-        """Whether `read_bound` can do better than `quick_bound`."""
-        return reader.traits.encoding is not None or not all(it.linked for it in self.attachments)
+    def can_be_counted(self, model: RouteModel) -> bool:
+        """Whether `counted_bound` can do better than `quick_bound`."""
+        return model.traits.encoding is not None or not all(it.linked for it in self.attachments)
 
     def all_text(self) -> str:
         """The request and its documents, for a provider's tokenizer. Blocks."""
         return "\n".join([self.text.decode(), *self._documents])
 
-    def read_bound(self, reader: Reader, text_tokens: int | None = None) -> int:
+    def counted_bound(self, model: RouteModel, text_tokens: int | None = None) -> int:
         """Uses each image's size, each PDF's pages, and a provider's count of `all_text` if given. Blocks."""
-        text = text_tokens + self._respelled_tokens if text_tokens else self._counted_text(reader)
-        attached = sum(_read_tokens(it, reader) for it in self.attachments if it.linked or not it.is_pdf)
+        text = text_tokens + self._schema_growth_tokens if text_tokens else self._counted_text(model)
+        attached = sum(_measured_tokens(it, model) for it in self.attachments if it.linked or not it.is_pdf)
         if self._pdfs:
-            attached += len(self._pages) * reader.traits.images.page_tokens or reader.context_window
-        return self._within_context(text + self._added_tokens(reader) + attached, reader)
+            attached += len(self._pages) * model.traits.images.page_tokens or model.context_window
+        return self._within_context(text + self._template_tokens(model) + attached, model)
 
-    def _counted_text(self, reader: Reader) -> int:
-        if reader.traits.encoding is None:
+    def _counted_text(self, model: RouteModel) -> int:
+        if model.traits.encoding is None:
             return self._text_bound + sum(most_tokens(document.encode()) for document in self._documents)
         with self._without_attachments():
-            tokens = tokens_in_json([self._request, *self._documents], tokenizer(reader.traits.encoding))
-        return tokens + tokens * reader.traits.encoding_margin_percent // 100
+            tokens = tokens_in_json([self._request, *self._documents], tokenizer(model.traits.encoding))
+        return tokens + tokens * model.traits.encoding_margin_percent // 100
 
     @cached_property
     def _built_in_tool_tokens(self) -> int:
@@ -103,10 +103,10 @@ class Prompt:
 
     @cached_property
     def _text_bound(self) -> int:
-        return most_tokens(self.text) + self._respelled_tokens
+        return most_tokens(self.text) + self._schema_growth_tokens
 
     @cached_property
-    def _respelled_tokens(self) -> int:
+    def _schema_growth_tokens(self) -> int:
         """A template may write schemas out again, with a line for each value and non-ASCII text escaped."""
         schemas = encode([self._request.get(field) for field in _SCHEMA_FIELDS if field in self._request])
         escapes = 0 if schemas.isascii() else 5 * (len(schemas) - len(schemas.decode()))
@@ -129,22 +129,22 @@ class Prompt:
         files = filter(None, (it.content() for it in self.attachments if it.is_text))
         return [*(file.decode(errors="replace") for file in files), *(self._pages if self._pdfs else ())]
 
-    def _added_tokens(self, reader: Reader) -> int:
+    def _template_tokens(self, model: RouteModel) -> int:
         if self._is_batch:
             return 0
         explained = self.tools or any(map(self._request.get, _SCHEMA_FIELDS))
         for_tools = (_TOOL_USE_TOKENS if explained else 0) + self._built_in_tool_tokens
-        return reader.traits.template_tokens + for_tools
+        return model.traits.template_tokens + for_tools
 
-    def _within_context(self, tokens: int, reader: Reader) -> int:
+    def _within_context(self, tokens: int, model: RouteModel) -> int:
         """A provider refuses a longer prompt, unless the catalog understates the window."""
-        if tokens <= reader.context_window or self._is_batch:
+        if tokens <= model.context_window or self._is_batch:
             return tokens
-        return min(tokens, max(reader.context_window, self._characters))
+        return min(tokens, max(model.context_window, self._characters))
 
     @contextmanager
     def _without_attachments(self) -> Iterator[None]:
-        """Lifts their data out and puts it back, which costs far less than copying the request."""
+        """Empties them in the request until the block ends. A copy of the request would cost far more."""
         for attachment in self.attachments:
             attachment.holder[attachment.field] = ""
         try:
@@ -154,22 +154,22 @@ class Prompt:
                 attachment.holder[attachment.field] = attachment.value
 
 
-def _unread_tokens(attachment: Attachment, reader: Reader) -> int:
+def _unread_tokens(attachment: Attachment, model: RouteModel) -> int:
     """A small file can unpack to many pages, so any file may fill the context window."""
-    is_image = attachment.is_image and not (attachment.linked and reader.traits.opens_any_link)
-    return reader.traits.images.max_tokens if is_image else reader.context_window
+    is_image = attachment.is_image and not (attachment.linked and model.traits.opens_any_link)
+    return model.traits.images.max_tokens if is_image else model.context_window
 
 
-def _read_tokens(attachment: Attachment, reader: Reader) -> int:
+def _measured_tokens(attachment: Attachment, model: RouteModel) -> int:
     """Leaves out the text of a plain file, which is counted with the rest of the text."""
     content = attachment.content()
     if content is not None and attachment.is_image:
-        return image_tokens(content, reader.traits.images)
+        return image_tokens(content, model.traits.images)
     if content is not None and attachment.is_text:
         return _FILE_WRAPPER_TOKENS
-    return _unread_tokens(attachment, reader)
+    return _unread_tokens(attachment, model)
 
 
-def _sealed_data(part: Json) -> object:
+def _encrypted_data(part: Json) -> object:
     """Reasoning or search results that the provider encrypted."""
     return part.get("encrypted_content") or part.get("signature")

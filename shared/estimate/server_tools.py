@@ -20,7 +20,7 @@ _UNLIMITED_RESULTS = {
 }
 
 ONE_SEARCH = ServerTool((WEB_SEARCH,), SEARCH_RESULT_TOKENS, uses=1)
-COMPACTION = ServerTool((), result_tokens=0, uses=1)  # no tool, but it reads the prompt once more
+COMPACTION = ServerTool((), result_tokens=0, uses=1)  # not a tool, but it also rereads the prompt
 
 
 def server_tools(format_name: Format, request: Json, declared: list[Json]) -> tuple[ServerTool, ...]:

@@ -21,7 +21,7 @@ def most_tokens(utf8: bytes) -> int:
 
 
 def generous_tokens(utf8: bytes) -> int:
-    """Above the count of most real text, but no bound. Words and indentation merge, and little else does."""
+    """More than most real text has, but not a bound. It assumes that only words and indentation merge."""
     classes = utf8.translate(_LOWER_CASE_AS_A)
     merging = classes.count(b"a") + classes.count(b" a") + 2 * classes.count(b"  ")
     return len(utf8) - merging * 7 // 10

@@ -11,7 +11,7 @@ from shared.gateway.relay import Relay
 from shared.gateway.response_writer import ResponseWriter
 from shared.gateway.route_calls import RouteCall
 from shared.providers.client import AnswerTooLarge, ProviderResponse, cut_short
-from shared.wire.failures import MISSHAPEN, ProviderFailure, unreadable
+from shared.wire.failures import SHAPE_ERRORS, ProviderFailure, unreadable
 from shared.wire.json import Json, as_object, encode
 from shared.wire.json_repair import field_in_tail
 from shared.wire.sse import MAX_EVENT_BYTES, EventSplitter, unnamed
@@ -42,12 +42,12 @@ class AnswerReader:
             if self._response.stream:
                 # In a task of its own, an event resumes only this coroutine and not all of its callers.
                 ending = await asyncio.create_task(self._pass_on(answer))
-                self._fail_over_if_empty()
+                self._raise_if_empty()
                 return ending
             body = encode(self._call.present(await self._read_whole(answer)))
-        except MISSHAPEN:
+        except SHAPE_ERRORS:
             raise unreadable() from None
-        self._fail_over_if_empty()
+        self._raise_if_empty()
         self.first_output_at = time.monotonic()
         self._response.route_headers |= answer.passed_headers
         return body
@@ -56,12 +56,12 @@ class AnswerReader:
         """The end of a stream that timed out. None unless its answer was whole."""
         relay = self._relay
         if relay and not self._response.waiting_for_caller:
-            with suppress(ProviderFailure, GatewayError, *MISSHAPEN):
+            with suppress(ProviderFailure, GatewayError, *SHAPE_ERRORS):
                 return self._ending(relay)
         return None
 
-    def _fail_over_if_empty(self) -> None:
-        """An ordinary ending with neither output nor usage shows no sign that a model ran."""
+    def _raise_if_empty(self) -> None:
+        """If it ended normally with no output and no usage, no model ran. So the next route is tried."""
         meter = self.meter
         if (
             not (self._is_last_route or meter.pieces or meter.is_exact)
@@ -70,7 +70,7 @@ class AnswerReader:
             raise cut_short()
 
     async def _read_whole(self, answer: ProviderResponse, start: bytes = b"") -> Json:
-        api_format = self._call.api_format
+        api_format = self._call.provider_format
         try:
             body = await answer.read(api_format.max_answer_bytes, start)
         except AnswerTooLarge as too_large:
@@ -89,7 +89,7 @@ class AnswerReader:
         meter.tool_uses[WEB_SEARCH] = stated_searches(as_object(field("tool_usage")))
 
     def _read_unasked_stream(self, body: bytes) -> Json:
-        stream = self._call.api_format.new_stream(self._call.request, self.meter)
+        stream = self._call.provider_format.new_stream(self._call.caller_body, self.meter)
         events = [stream.read(name, data) for name, data in EventSplitter().feed(body + b"\n\n")]
         if stream.failure or not stream.complete:
             raise stream.failure or cut_short()
@@ -117,9 +117,9 @@ class AnswerReader:
         return self._ending(relay)
 
     def _lacks_only_its_end(self, relay: Relay) -> bool:
-        """Of several choices, one may not have begun yet."""
+        """Never true with several choices, since one of them may not have begun yet."""
         call = self._call
-        return relay.complete and self.meter.is_exact and call.caller_format.choices(call.request) == 1
+        return relay.complete and self.meter.is_exact and call.caller_format.choices(call.caller_body) == 1
 
     def _ending(self, relay: Relay) -> bytes:
         """Raises unless the answer was whole."""
@@ -133,7 +133,7 @@ class AnswerReader:
             chunk = await answer.next_chunk()
         if chunk is None or not chunk.lstrip().startswith(b"{"):
             return self._call.relay(self.meter), chunk
-        events = self._call.api_format.as_events(await self._read_whole(answer, chunk))
+        events = self._call.provider_format.as_events(await self._read_whole(answer, chunk))
         # The answer has been metered whole, so its events must not be metered again.
         return self._call.relay(None), b"".join(unnamed(encode(event)) for event in events)
 

@@ -12,9 +12,9 @@ from shared.gateway.context import RequestContext
 from shared.gateway.gateway import Endpoint, Gateway
 
 
-def api_app(gateway: Gateway, routes: dict[tuple[str, str], Endpoint]) -> Router:
-    """`routes` is keyed by method and path. Any other method or path gets our 404."""
-    served = [_ExactRoute(method, path, endpoint) for (method, path), endpoint in routes.items()]
+def api_app(gateway: Gateway, endpoints: dict[tuple[str, str], Endpoint]) -> Router:
+    """`endpoints` is keyed by method and path. Any other method or path gets our 404."""
+    served = [_ExactRoute(method, path, endpoint) for (method, path), endpoint in endpoints.items()]
     return Router(served, redirect_slashes=False, default=Endpoint(gateway, "unsupported", _refuse))
 
 

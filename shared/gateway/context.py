@@ -8,7 +8,7 @@ from shared.errors import GatewayError
 from shared.gateway.billing import Caller
 from shared.gateway.incoming import Incoming
 from shared.gateway.response_writer import BrokenBody, ResponseWriter
-from shared.wire.errors import ErrorShape, error_headers
+from shared.wire.error_shapes import ErrorShape, error_headers
 from shared.wire.json import encode
 
 
@@ -43,6 +43,6 @@ class RequestContext:
             response.headers |= error_headers(error)
             await response.end(encode(self.error_shape(error, self.request_id)), error.status)
         elif response.stream:
-            await response.end(response.stream.failing(error, self.request_id))
+            await response.end(response.stream.error_ending(error, self.request_id))
         else:
             raise BrokenBody(self.request_id) from None

@@ -1,4 +1,4 @@
-"""Sends a request down its model's routes, until one of them gives output."""
+"""Failover: sends a request to each of its model's routes in turn, until one of them gives output."""
 
 import asyncio
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ class Outgoing:
 
     request_id: str
     account_id: str
-    calls: list[RouteCall]
+    route_calls: list[RouteCall]
     bounds: Bounds
     expected: ExpectedUsage
     deadline: float  # on the event loop's clock
@@ -53,7 +53,9 @@ class Forwarder:
     async def forward(self, outgoing: Outgoing, response: ResponseWriter) -> Forwarded:
         """Writes all of a stream but its end. Never raises, even when cancelled: a hold must be settled."""
         cooling_down = self._cooldowns.is_cooling_down
-        calls = sorted(outgoing.calls, key=lambda call: cooling_down(call.route_id, outgoing.account_id))
+        calls = sorted(
+            outgoing.route_calls, key=lambda call: cooling_down(call.route_id, outgoing.account_id)
+        )
         result: Forwarded | None = None
         attempts: tuple[Attempt, ...] = ()
         for call in calls:
@@ -83,12 +85,12 @@ class Forwarder:
         *,
         is_last_route: bool,
     ) -> Forwarded:
-        response.route_headers = _changes_told(request)
+        response.route_headers = _headers_for_changes(request)
         reader = AnswerReader(call, outgoing.expected, response, is_last_route=is_last_route)
         answer: ProviderResponse | None = None
         ending, failure = b"", None
         try:
-            async with asyncio.timeout_at(outgoing.deadline), self._providers.call(request.sent) as answer:
+            async with asyncio.timeout_at(outgoing.deadline), self._providers.call(request.http) as answer:
                 if not 200 <= answer.status < 300:
                     raise await answer.failure()
                 ending = await reader.read(answer)
@@ -112,7 +114,7 @@ class Forwarder:
         route_failed = error is not None and not meter.has_output and _is_the_routes_fault(error)
         if route_failed:
             self._cooldowns.failed(
-                call.route_id, outgoing.account_id, surely_the_route=_fails_for_all(failure)
+                call.route_id, outgoing.account_id, surely_the_route=_fails_for_everyone(failure)
             )
         elif error is None:
             self._cooldowns.answered(call.route_id)
@@ -145,13 +147,16 @@ class Forwarder:
                 return stopped()
 
 
-def _changes_told(request: RouteRequest) -> dict[str, str]:
-    headers = {"x-tokens-max-tokens": request.changed_limit, "x-tokens-dropped": ", ".join(request.dropped)}
+def _headers_for_changes(request: RouteRequest) -> dict[str, str]:
+    headers = {
+        "x-tokens-max-tokens": request.changed_output_limit,
+        "x-tokens-dropped": ", ".join(request.dropped),
+    }
     return {name: str(value) for name, value in headers.items() if value}
 
 
 def _metered(meter: UsageMeter, failure: BaseException | None, response: ResponseWriter) -> Metered:
-    # An answer that was too large, or that the caller stopped reading, is no failure of the provider's.
+    # An answer that was too large, or that the caller stopped reading, is not the provider's failure.
     if failure is None or isinstance(failure, AnswerTooLarge):
         return meter.after_success()
     if isinstance(failure, TimeoutError) and response.waiting_for_caller and meter.pieces:
@@ -167,7 +172,7 @@ def _is_the_routes_fault(error: GatewayError) -> bool:
     return error.status not in (400, 413) and error.code != "internal_error"
 
 
-def _fails_for_all(failure: BaseException | None) -> bool:
+def _fails_for_everyone(failure: BaseException | None) -> bool:
     """Whether no request could have caused this failure."""
     if isinstance(failure, ProviderFailure):
         return failure.status == 401 or failure.cause == "account"

@@ -23,7 +23,7 @@ from shared.gateway.response_writer import BrokenBody, ResponseWriter
 from shared.gateway.store_threads import StoreThreads
 from shared.store.ledger import Ledger
 from shared.store.table import StoreUnavailable
-from shared.wire.errors import ErrorShape, anthropic_error, openai_error
+from shared.wire.error_shapes import ErrorShape, anthropic_error, openai_error
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -42,7 +42,7 @@ class Gateway:
         return self._threads.start(partial(call, *args, **kwargs))
 
     async def in_thread_uncancelled(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """For placing a hold. A thread cannot be cancelled, so its hold must be seen in order to be ended."""
+        """Waits even if cancelled. The thread would still place its hold, and nobody would settle it."""
         future = self.in_thread(call, *args, **kwargs)
         while not future.done():
             with suppress(asyncio.CancelledError):  # see `stopping.py`
@@ -120,7 +120,7 @@ class Gateway:
 
 
 class Endpoint:
-    """A handler as a plain ASGI app. Without a `shape`, errors take that of the caller's SDK."""
+    """A handler as a plain ASGI app. Without a `shape`, errors get the one that the caller's SDK reads."""
 
     def __init__(
         self,

@@ -10,10 +10,10 @@ from shared.billing.quick_decision import CountNeeded
 from shared.errors import GatewayError
 from shared.estimate.prompt import Prompt
 from shared.gateway.billing import Admission, Caller, SentHold
-from shared.gateway.counting import InputCounter
-from shared.gateway.estimating import quick_estimate
 from shared.gateway.gateway import Gateway
+from shared.gateway.input_counter import InputCounter
 from shared.gateway.model_request import ModelRequest
+from shared.gateway.quick_estimate import quick_estimate
 from shared.wire.bounds import Bounds
 from shared.wire.usage_meter import ExpectedUsage
 
@@ -39,7 +39,7 @@ async def hold(
     billing, catalog, alias = gateway.billing, request.catalog, request.alias
     prompt = Prompt(request.api_format.name, request.body, request.parts)
     estimate = quick_estimate(request, prompt)
-    _ = request.calls[0].translation  # making it refuses a malformed request before anything is held
+    _ = request.route_calls[0].translation  # translating now refuses a malformed request before it is held
 
     sent: list[SentHold] = []
     admit = partial(billing.admit, caller, request_id, catalog, alias, deadline=ends_at, sent=sent)
@@ -48,7 +48,7 @@ async def hold(
             admission = await gateway.in_thread_uncancelled(admit, estimate)
         except CountNeeded:
             await gateway.in_thread(billing.count, caller, catalog, alias, "counted")
-            estimate = estimate.with_input(await counter.count(request.calls, prompt))
+            estimate = estimate.with_input(await counter.count(request.route_calls, prompt))
             admission = await gateway.in_thread_uncancelled(admit, estimate)
 
     approval = admission.approval
@@ -66,12 +66,12 @@ def _explaining_the_amount(estimate: Estimate, prompt: Prompt) -> Iterator[None]
     try:
         yield
     except GatewayError as refusal:
-        if refusal.code in _FOR_LACK_OF_FUNDS and (reason := _unseen_cost(estimate, prompt)):
+        if refusal.code in _FOR_LACK_OF_FUNDS and (reason := _reason_for_large_hold(estimate, prompt)):
             raise GatewayError(refusal.code, f"{reason} {refusal.message}") from None
         raise
 
 
-def _unseen_cost(estimate: Estimate, prompt: Prompt) -> str | None:
+def _reason_for_large_hold(estimate: Estimate, prompt: Prompt) -> str | None:
     if any(tool.names and tool.result_tokens != 0 for tool in estimate.server_tools):
         return "Tools that the provider runs need funds for the most that they can return."
     if any(attachment.linked for attachment in prompt.attachments):

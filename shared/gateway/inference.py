@@ -17,13 +17,13 @@ from shared.estimate.prompt import Prompt
 from shared.gateway.app import api_app
 from shared.gateway.billing import Caller
 from shared.gateway.context import RequestContext
-from shared.gateway.counting import InputCounter
 from shared.gateway.forwarding import Forwarded, Forwarder, Outgoing
 from shared.gateway.gateway import Endpoint, Gateway
 from shared.gateway.holding import hold
+from shared.gateway.input_counter import InputCounter
 from shared.gateway.memory import RequestMemory
 from shared.gateway.model_request import ModelRequest, check_request
-from shared.gateway.route_weights import Repeats
+from shared.gateway.route_weights import RecentRequests
 from shared.gateway.settlement import Settlement
 from shared.gateway.stopping import is_stopping
 from shared.gateway.timing import Timing
@@ -35,7 +35,7 @@ from shared.wire.format import ApiFormat
 from shared.wire.json import encode
 from shared.wire.usage_meter import ExpectedUsage
 
-_COUNT_S = 20  # a provider that counts more slowly than this is not worth waiting for
+_COUNT_TOKENS_S = 20  # a provider that counts more slowly than this is not worth waiting for
 _STREAM_END_S = 20  # how long a stream's last event waits for its caller to read
 _LAST_WRITE_S = 0.2  # how long a gateway that is stopping waits for a caller to read
 
@@ -55,8 +55,8 @@ class Inference:
         credentials = Credentials(deployment.secrets, deployment.secret_is_cached)
         providers = Providers(credentials, timing.connect_s, timing.silence_s, transport)
         cooldowns = Cooldowns(deployment.clock, timing.rest_s)
-        self._counter = InputCounter(providers)
-        self._repeats = Repeats()
+        self._input_counter = InputCounter(providers)
+        self._recent = RecentRequests()
         self._forwarder = Forwarder(providers, cooldowns, self.gateway.monitor)
 
     def app(self, formats: dict[str, ApiFormat]) -> Router:
@@ -75,9 +75,9 @@ class Inference:
             catalog = await self.gateway.catalog()
             context.alias = await self._offered_alias(caller, catalog, body["model"])
             headers = context.incoming.anthropic_headers()
-            repeats = self._repeats if api_format.billed else None
-            request = check_request(api_format, catalog, body, headers, repeats)
-            await (self._generate if api_format.billed else self._count)(context, caller, request)
+            recent = self._recent if api_format.billed else None
+            request = check_request(api_format, catalog, body, headers, recent)
+            await (self._generate if api_format.billed else self._count_tokens)(context, caller, request)
 
     async def _offered_alias(self, caller: Caller, catalog: Catalog, alias: str) -> str:
         """Comes before any other check, which could reveal a model that is only for other accounts."""
@@ -91,17 +91,17 @@ class Inference:
         gateway, timing = self.gateway, self._timing
         response, api_format = context.response, request.api_format
 
-        deadline = timing.deadline(context.incoming.scope, spent_s=context.duration_ms / 1000)
-        ends_at = gateway.wall_time(deadline.final)
-        held = await hold(gateway, self._counter, caller, request, context.request_id, ends_at)
+        deadlines = timing.deadlines(context.incoming.scope, spent_s=context.duration_ms / 1000)
+        ends_at = gateway.wall_time(deadlines.for_request)
+        held = await hold(gateway, self._input_counter, caller, request, context.request_id, ends_at)
 
         outgoing = Outgoing(
             context.request_id,
             caller.key.account_id,
-            request.calls,
+            request.route_calls,
             held.bounds,
             held.expected,
-            deadline.for_answer,
+            deadlines.for_answer,
         )
         response.stream = api_format.new_stream(request.body) if api_format.streams(request.body) else None
         with response.kept_alive(timing.first_byte_s, timing.ping_s):
@@ -109,17 +109,22 @@ class Inference:
 
         entry = held.admission.entry(_outcome(context, forwarded))
         context.attempts, context.error, context.entry = forwarded.attempts, forwarded.error, entry
-        async with Settlement(gateway, entry, deadline.for_settling, timing.settle_retry_s):
-            response.headers["x-tokens-cost-usd"] = usd_text(entry.charge_nanos)  # too late for a stream
+        async with Settlement(gateway, entry, deadlines.for_settling, timing.settle_retry_s):
+            response.headers["x-tokens-cost-usd"] = usd_text(entry.charge_nanos)  # unless a stream has begun
             await _finish(context, forwarded)
 
-    async def _count(self, context: RequestContext, caller: Caller, request: ModelRequest) -> None:
-        """Free. If no provider can count now, the gateway estimates, unless a provider rejects the prompt."""
+    async def _count_tokens(self, context: RequestContext, caller: Caller, request: ModelRequest) -> None:
+        """Free. If no provider can count now, the gateway estimates. A provider's 400 or 413 is passed on."""
         gateway = self.gateway
         await gateway.in_thread(gateway.billing.count, caller, request.catalog, request.alias)
-        deadline = asyncio.get_running_loop().time() + _COUNT_S
+        deadline = asyncio.get_running_loop().time() + _COUNT_TOKENS_S
         outgoing = Outgoing(
-            context.request_id, caller.key.account_id, request.calls, Bounds(), ExpectedUsage(), deadline
+            context.request_id,
+            caller.key.account_id,
+            request.route_calls,
+            Bounds(),
+            ExpectedUsage(),
+            deadline,
         )
         forwarded = await self._forwarder.forward(outgoing, context.response)
         context.attempts = forwarded.attempts

@@ -13,7 +13,7 @@ from shared.catalog.schema import Catalog, Model, Window
 from shared.gateway.billing import Caller
 from shared.gateway.context import RequestContext
 from shared.gateway.gateway import Gateway
-from shared.gateway.routes import routes_for
+from shared.gateway.route_formats import routes_for
 from shared.wire.chat import CHAT, COMPLETIONS
 from shared.wire.embeddings import EMBEDDINGS
 from shared.wire.json import Json

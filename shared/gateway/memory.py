@@ -1,6 +1,6 @@
 """Bounds the memory of the requests that one process runs at once, by making large ones wait their turn.
 
-A request is counted in three steps: while its body arrives, once that is parsed, and for a large answer.
+A request takes memory in three steps: while its body arrives, once that is parsed, and for a large answer.
 Each step has a limit of its own and they are taken in that order, so no two requests wait for each other.
 """
 

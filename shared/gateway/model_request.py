@@ -6,12 +6,12 @@ from shared.billing.refusals import model_not_found
 from shared.catalog.schema import Catalog, Model
 from shared.errors import GatewayError
 from shared.gateway.route_calls import RouteCall, route_calls_for
-from shared.gateway.route_weights import Repeats, in_weighted_order
+from shared.gateway.route_weights import RecentRequests, in_weighted_order
 from shared.translate.registry import respelled
+from shared.wire.claude_code_errors import IMAGE_REJECTED
 from shared.wire.format import ApiFormat
 from shared.wire.isolation import check_isolation
 from shared.wire.json import Json
-from shared.wire.repairable import IMAGE_REJECTED
 from shared.wire.request import parts_of
 
 _IMAGE_TYPES = ("image", "image_url", "input_image", "computer_screenshot")
@@ -25,7 +25,7 @@ class ModelRequest:
     model: Model
     body: Json
     parts: list[Json]  # every turn, content block and tool in the body
-    calls: list[RouteCall]  # in the order in which to try them
+    route_calls: list[RouteCall]  # in the order in which to try them
 
 
 def check_request(
@@ -33,7 +33,7 @@ def check_request(
     catalog: Catalog,
     body: Json,
     headers: dict[str, str],
-    repeats: Repeats | None = None,
+    recent: RecentRequests | None = None,
 ) -> ModelRequest:
     """`body` comes from `wire.request.parse`, and `headers` are those that may reach a provider."""
     alias = body["model"]
@@ -50,7 +50,7 @@ def check_request(
     if model.capabilities and not {"images", "embeddings"} & {*model.capabilities}:
         _refuse_images(alias, parts, api_format.betas(headers) is not None)
     return ModelRequest(
-        api_format, catalog, alias, model, body, parts, in_weighted_order(calls, body, repeats)
+        api_format, catalog, alias, model, body, parts, in_weighted_order(calls, body, recent)
     )
 
 

@@ -14,8 +14,7 @@ from shared.billing.ledger import Entry
 from shared.billing.money import usd_text
 from shared.errors import GatewayError
 from shared.gateway.context import RequestContext
-
-NAMESPACE = "TokensGateway"
+from shared.metrics import NAMESPACE
 
 
 class Monitor:

@@ -6,7 +6,7 @@ from shared.billing.pricing import Usage
 from shared.errors import GatewayError
 from shared.providers.client import AnswerTooLarge, cut_short
 from shared.translate.translation import StreamTranslator
-from shared.wire.failures import MISSHAPEN, ProviderFailure, unreadable
+from shared.wire.failures import SHAPE_ERRORS, ProviderFailure, unreadable
 from shared.wire.sse import MAX_EVENT_BYTES, Event, EventSplitter, EventTooLarge
 from shared.wire.stop_sequences import StopFilter
 from shared.wire.stream import Stream
@@ -39,7 +39,7 @@ class Relay:
         except EventTooLarge:
             self._source.meter.wrote(MAX_EVENT_BYTES)
             self._fault = AnswerTooLarge("event", MAX_EVENT_BYTES, MAX_EVENT_BYTES)
-        except (*MISSHAPEN, GatewayError):
+        except (*SHAPE_ERRORS, GatewayError):
             self._fault = unreadable()
         self.ended = self._source.ended or self._fault is not None
         return self._cut(b"".join(sendable))

@@ -9,7 +9,7 @@ from starlette.types import Message, Send
 from shared.providers.idle_timer import IdleTimer
 from shared.wire.stream import Stream
 
-_EVENTS = {"content-type": "text/event-stream; charset=utf-8", "cache-control": "no-cache"}
+_STREAM_HEADERS = {"content-type": "text/event-stream; charset=utf-8", "cache-control": "no-cache"}
 
 
 class BrokenBody(Exception):
@@ -44,7 +44,7 @@ class ResponseWriter:
 
     @contextmanager
     def kept_alive(self, first_byte_s: float, ping_s: float) -> Iterator[None]:
-        """Pings a silent response. The first byte is put off for longer, because it fixes the status."""
+        """Pings a silent response. The first ping waits longer, since it fixes the status at 200."""
         self._ping_s, self._silence = ping_s, IdleTimer(first_byte_s, self._send_ping)
         try:
             yield
@@ -53,7 +53,7 @@ class ResponseWriter:
             self._silence = None
 
     def start_pinging(self) -> None:
-        """Stops putting off the first byte."""
+        """From now on, the first ping waits no longer than any other."""
         if self._silence and self._silence.idle_s != self._ping_s:
             self._silence.close()
             self._silence = IdleTimer(self._ping_s, self._send_ping)
@@ -86,6 +86,8 @@ class ResponseWriter:
     def _start(self, status: int) -> Message:
         self.started = True
         self.start_pinging()
-        headers = self.headers | (_EVENTS if self.stream and status == 200 else {}) | self.route_headers
+        headers = (
+            self.headers | (_STREAM_HEADERS if self.stream and status == 200 else {}) | self.route_headers
+        )
         encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
         return {"type": "http.response.start", "status": status, "headers": encoded}

@@ -12,7 +12,7 @@ from shared.catalog.schema import Catalog, Format, Model, Provider, Route
 from shared.catalog.traits import Traits
 from shared.errors import GatewayError
 from shared.gateway.relay import Relay, TranslatingRelay
-from shared.gateway.routes import routes_for
+from shared.gateway.route_formats import routes_for
 from shared.providers.addressing import provider_request
 from shared.providers.client import ProviderRequest
 from shared.providers.cooldowns import RouteId
@@ -21,10 +21,10 @@ from shared.translate.registry import LEAST_OUTPUT_LIMITS, translator, without_o
 from shared.translate.repairs.registry import repaired
 from shared.translate.translation import Target, Translation
 from shared.wire.bounds import Bounds
-from shared.wire.failures import MISSHAPEN, ProviderFailure
+from shared.wire.failures import SHAPE_ERRORS, ProviderFailure
 from shared.wire.format import ApiFormat, RouteOptions
-from shared.wire.formats import FORMATS
 from shared.wire.json import Json, encode
+from shared.wire.registry import FORMATS
 from shared.wire.stop_sequences import StopFilter, stop_filter
 from shared.wire.usage import stated_cost_nanos
 from shared.wire.usage_meter import ExpectedUsage, UsageMeter
@@ -34,47 +34,50 @@ from shared.wire.usage_meter import ExpectedUsage, UsageMeter
 class RouteRequest:
     """What a route is sent, and how that differs from what the caller asked for."""
 
-    sent: ProviderRequest
+    http: ProviderRequest
     dropped: list[str]  # the caller's fields and headers that were left out
-    changed_limit: int | None  # the output limit, if it was lowered or added
+    changed_output_limit: int | None  # set if the output limit was lowered or added
 
 
 @dataclass(frozen=True)
 class RouteCall:
+    """One way to serve a request. It is made for each route, whether or not that route is ever tried."""
+
     model: Model
     route: Route
     provider: Provider
     caller_format: ApiFormat
-    api_format: ApiFormat  # the provider's
-    request: Json  # the caller's
+    provider_format: ApiFormat
+    caller_body: Json
     caller_headers: dict[str, str]  # only those that may reach a provider
-    already_dropped: Collection[str] = ()  # the fields that were removed from `request`
+    already_dropped: Collection[str] = ()  # the fields that were removed from `caller_body`
 
     @property
     def native(self) -> bool:
-        return self.api_format is self.caller_format
+        return self.provider_format is self.caller_format
 
     @property
     def route_id(self) -> RouteId:
-        return self.route.provider, self.provider.base_url, self.route.model, self.api_format.name
+        return self.route.provider, self.provider.base_url, self.route.model, self.provider_format.name
 
     @property
     def least_output_limit(self) -> int:
         """A translated request is sent this limit if the caller asked for less."""
-        return 0 if self.native else LEAST_OUTPUT_LIMITS[self.api_format.name]
+        return 0 if self.native else LEAST_OUTPUT_LIMITS[self.provider_format.name]
 
     @property
     def better_format(self) -> Format | None:
-        return self.api_format.better_format(self.request, self.traits)
+        return self.provider_format.better_format(self.caller_body, self.traits)
 
     @cached_property
     def traits(self) -> Traits:
-        return route_traits(self.request["model"], self.model, self.route, self.provider)
+        return route_traits(self.caller_body["model"], self.model, self.route, self.provider)
 
     @cached_property
     def translation(self) -> Translation | None:
         """Made only when asked for, so a route that is never needed costs nothing."""
-        if self.native or (translate := translator(self.caller_format.name, self.api_format.name)) is None:
+        translate = None if self.native else translator(self.caller_format.name, self.provider_format.name)
+        if translate is None:
             return None
         with _blaming_the_request():
             target = Target(
@@ -84,44 +87,44 @@ class RouteCall:
                 self.route.provider,
                 self.traits,
             )
-            return translate(self.request, target)
+            return translate(self.caller_body, target)
 
     def build(self, bounds: Bounds) -> RouteRequest:
         """Raises `invalid_request` if the request cannot be translated for this route."""
-        asked, limit = self.caller_format.output_limit(self.request), bounds.output_limit
+        asked, limit = self.caller_format.output_limit(self.caller_body), bounds.output_limit
         if asked is not None and limit is not None:  # more may have been held for the sake of another route
             limit = min(limit, max(asked, self.least_output_limit))
         body, repairs = self._body(limit)
-        headers = self.api_format.headers(self.caller_headers, native=self.native)
+        headers = self.provider_format.headers(self.caller_headers, native=self.native)
         dropped = {*self.already_dropped, *repairs}
         if self.translation:
             dropped |= {*self.translation.dropped, *self.caller_headers} - {"anthropic-version", *headers}
         if self._stop_filter():
             dropped -= {"stop", "stop_sequences"}
         if bounds.tool_uses is not None:
-            body = self.api_format.with_tool_uses_bounded(body, bounds.tool_uses)
-        sent = provider_request(self.provider, self.traits, self.api_format, headers, encode(body))
-        if headers.get("anthropic-version") != sent.headers.get("anthropic-version"):
+            body = self.provider_format.with_tool_uses_bounded(body, bounds.tool_uses)
+        http = provider_request(self.provider, self.traits, self.provider_format, headers, encode(body))
+        if headers.get("anthropic-version") != http.headers.get("anthropic-version"):
             dropped |= self.caller_headers.keys() & {"anthropic-version"}
         return RouteRequest(
-            sent,
+            http,
             dropped_names(dropped),
-            limit if limit != asked and self.api_format.limit_fields else None,
+            limit if limit != asked and self.provider_format.limit_fields else None,
         )
 
     def usage_meter(self, expected: ExpectedUsage) -> UsageMeter:
-        # OpenAI reports the tier that was asked for as `fast` under its other name.
-        tier_names = {"priority": "fast"} if self.request.get("service_tier") == "fast" else {}
-        return UsageMeter(self.api_format.read_usage, expected, tier_names)
+        # If the request asked for the tier `fast`, OpenAI's answer calls it `priority`.
+        tier_names = {"priority": "fast"} if self.caller_body.get("service_tier") == "fast" else {}
+        return UsageMeter(self.provider_format.read_usage, expected, tier_names)
 
     def relay(self, meter: UsageMeter | None) -> Relay:
-        source = self.api_format.new_stream(self.request, meter)
+        source = self.provider_format.new_stream(self.caller_body, meter)
         if self.translation is None:
             return Relay(source, self._stop_filter())
         return TranslatingRelay(
             source,
             self.translation.stream(),
-            self.caller_format.new_stream(self.request),
+            self.caller_format.new_stream(self.caller_body),
             self._stop_filter(),
         )
 
@@ -130,14 +133,14 @@ class RouteCall:
         if self.translation:
             answer = self.translation.answer(answer)
         else:
-            answer = self.api_format.present(answer, self.request)
+            answer = self.provider_format.present(answer, self.caller_body)
         return stops.cut_answer(answer) if (stops := self._stop_filter()) else answer
 
     def error_for(self, failure: ProviderFailure) -> GatewayError:
         """What the caller is told. A status of 400 or 413 blames the request, so no other route is tried."""
         # A translation moves nested fields, so only a top-level field means the same to the caller.
-        fields = self.request if self.native else dict.fromkeys(self.request)
-        shown = {self.route.model: self.request["model"]} if self.provider.show_errors else None
+        fields = self.caller_body if self.native else dict.fromkeys(self.caller_body)
+        shown = {self.route.model: self.caller_body["model"]} if self.provider.show_errors else None
         return failure.masked(fields, self.caller_format.betas(self.caller_headers), shown_with=shown)
 
     def cost_nanos(self, used: Usage | None, report: Json) -> int | None:
@@ -154,18 +157,18 @@ class RouteCall:
             with _blaming_the_request():
                 request = self.translation.request(output_limit)
         else:
-            request = without_our_reasoning(self.api_format.name, self.request)
-        draft = repaired(self.api_format.name, request, self.traits)
+            request = without_our_reasoning(self.provider_format.name, self.caller_body)
+        draft = repaired(self.provider_format.name, request, self.traits)
         reasons = "reasoning" in self.model.capabilities
         options = RouteOptions(self.route.model, output_limit, reasons, self.traits)
-        return self.api_format.fit(draft.body, options), draft.dropped
+        return self.provider_format.fit(draft.body, options), draft.dropped
 
     def _stop_filter(self) -> StopFilter | None:
         """A new filter, if the caller set stop sequences and this route does not take them."""
-        callers, providers = self.caller_format.stop_field, self.api_format.stop_field
-        if callers is None or (providers and providers not in self.traits.rejects):
+        caller_field, provider_field = self.caller_format.stop_field, self.provider_format.stop_field
+        if caller_field is None or (provider_field and provider_field not in self.traits.rejects):
             return None
-        return stop_filter(self.request, callers)
+        return stop_filter(self.caller_body, caller_field)
 
 
 def route_calls_for(
@@ -189,7 +192,7 @@ def route_calls_for(
 
 def _in_its_best_format(call: RouteCall, catalog: Catalog) -> RouteCall:
     if (better := call.better_format) and better in catalog.speaks(call.route):
-        return replace(call, api_format=FORMATS[better])
+        return replace(call, provider_format=FORMATS[better])
     return call
 
 
@@ -197,7 +200,7 @@ def _in_its_best_format(call: RouteCall, catalog: Catalog) -> RouteCall:
 def _blaming_the_request() -> Iterator[None]:
     try:
         yield
-    except MISSHAPEN:
+    except SHAPE_ERRORS:
         message = (
             "The request cannot be translated for this model: a field does not have its documented shape."
         )

@@ -4,8 +4,8 @@ A provider's prompt cache belongs to one key or region, so a conversation that m
 whole input again. The choice is a hash of the conversation's start (weighted rendezvous hashing). So all
 instances agree without shared state, and removing a route moves only the conversations that were on it.
 
-That alone would send a batch of like requests down one route. So where a request is too short to be
-cached, the hash also takes in how many like it this instance has seen.
+That alone would send a batch of similar requests down one route. So for a request that is too short to be
+cached, the hash also includes the number of similar ones that this instance has seen.
 """
 
 import math
@@ -17,42 +17,40 @@ from shared.wire.json import Json, encode, objects_in
 
 _OPENING_ROLES = ("system", "developer", "user")
 _UNCACHED_BYTES = 2000  # OpenAI caches no prompt below 1,024 tokens
-_MOST_REMEMBERED = 1000
+_MAX_REMEMBERED = 1000
 
 
-class Repeats:
+class RecentRequests:
     """Counts the recent requests that have the same start and the same number of turns."""
 
     def __init__(self) -> None:
         self._counts: dict[tuple[bytes, int], int] = {}  # the one that was seen longest ago comes first
 
-    def count(self, start: bytes, turns: int) -> int:
-        """Returns how many came before this one."""
+    def add(self, start: bytes, turns: int) -> int:
+        """Returns how many like it came before."""
         earlier = self._counts.pop((start, turns), 0)
         self._counts[start, turns] = earlier + 1
-        if len(self._counts) > _MOST_REMEMBERED:
+        if len(self._counts) > _MAX_REMEMBERED:
             del self._counts[next(iter(self._counts))]
         return earlier
 
 
-def in_weighted_order(calls: list[RouteCall], body: Json, repeats: Repeats | None) -> list[RouteCall]:
+def in_weighted_order(calls: list[RouteCall], body: Json, recent: RecentRequests | None) -> list[RouteCall]:
     """Routes with a weight change places among themselves. Native routes still come before translated."""
-    if sum(map(_shares, calls)) < 2:
+    if sum(map(_has_weight, calls)) < 2:
         return calls
     start = blake2b(encode([body["model"], _conversation_start(body)]), digest_size=32).digest()
-    earlier = (
-        repeats.count(start, len(objects_in(body.get("messages")))) if repeats and _may_move(body) else 0
-    )
+    earlier = recent.add(start, len(objects_in(body.get("messages")))) if recent and _may_move(body) else 0
     key = start + earlier.to_bytes(8)
     ordered: list[RouteCall] = []
     for _, group in groupby(calls, key=lambda call: (call.native, call.better_format)):
         alike = list(group)
-        pool = sorted((call for call in alike if _shares(call)), key=lambda call: _score(call, key))
-        ordered += [pool.pop() if _shares(call) else call for call in alike]
+        pool = sorted((call for call in alike if _has_weight(call)), key=lambda call: _score(call, key))
+        ordered += [pool.pop() if _has_weight(call) else call for call in alike]
     return ordered
 
 
-def _shares(call: RouteCall) -> bool:
+def _has_weight(call: RouteCall) -> bool:
     return call.route.weight is not None
 
 

@@ -17,10 +17,11 @@ _WAIT_WHEN_STOPPING_S = 0.7  # a host may kill the process one second after it a
 
 
 class Settlement:
-    """Settles on entry, because the caller's next request needs this one's slot and funds.
+    """Wraps the block that ends a response.
 
-    If that failed, it tries again on exit, after the response has ended. A charge that is still not
-    stored is logged whole, so that an operator can replay it.
+    It settles before the block, because the caller's next request needs this one's slot and funds. If that
+    failed, it tries again after the block. A charge that is still not stored is logged whole, so that an
+    operator can replay it.
     """
 
     def __init__(self, gateway: Gateway, entry: Entry, deadline: float, retry_s: float) -> None:
@@ -28,7 +29,7 @@ class Settlement:
         self._entry = entry
         self._deadline = deadline
         self._retry_s = retry_s
-        self._account: Account | None = None
+        self._account: Account | None = None  # as the settlement left it
         self._failure: BaseException | None = None
 
     async def __aenter__(self) -> None:

@@ -15,7 +15,7 @@ class _Claim:
 
 
 class SharedLimit:
-    """No account may use all of it, so a busy one waits for its own requests and others pass it.
+    """No account may use all of it. So a busy account waits for its own requests, while others go ahead.
 
     An amount above an account's share counts as the whole share. Whatever is taken must be released.
     """
@@ -30,7 +30,7 @@ class SharedLimit:
         amount = min(amount, self._per_account)
         if amount > min(self._free, self._per_account - self._used[account_id]):
             return False
-        self._count(account_id, amount)
+        self._add_use(account_id, amount)
         return True
 
     async def take(self, account_id: str, amount: int, wait_s: float | None = None) -> None:
@@ -45,7 +45,7 @@ class SharedLimit:
             raise GatewayError("concurrency_limit", message, retry_after_s=2) from None
 
     def release(self, account_id: str, amount: int) -> None:
-        self._count(account_id, -min(amount, self._per_account))
+        self._add_use(account_id, -min(amount, self._per_account))
         self._waiting = [claim for claim in self._waiting if not self._grant(claim)]
 
     async def _wait(self, claim: _Claim) -> None:
@@ -64,7 +64,7 @@ class SharedLimit:
             claim.granted.set()
         return claim.granted.is_set()
 
-    def _count(self, account_id: str, amount: int) -> None:
+    def _add_use(self, account_id: str, amount: int) -> None:
         self._free -= amount
         self._used[account_id] += amount
         if not self._used[account_id]:

@@ -23,7 +23,7 @@ class StoreThreads:
         self._limit = SharedLimit(_THREADS, _THREADS_PER_ACCOUNT)
 
     def start(self, call: Callable[[], T]) -> asyncio.Future[T]:
-        if is_stopping():  # there is a second to record every request, so none waits its turn
+        if is_stopping():  # the process has one second left to record every request, so none is queued
             return self._submit(call)
         account_id = self.account_id.get()
         if self._limit.take_if_free(account_id, 1):

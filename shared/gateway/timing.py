@@ -9,12 +9,12 @@ from starlette.types import Scope
 
 
 @dataclass(frozen=True, slots=True)
-class Deadline:
+class Deadlines:
     """Moments on the event loop's clock."""
 
     for_answer: float
     for_settling: float
-    final: float
+    for_request: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,14 +35,12 @@ class Timing:
         names = {field.name: f"TOKENS_{field.name.upper()}" for field in fields(cls)}
         return cls(**{field: float(settings[name]) for field, name in names.items() if name in settings})
 
-    def deadline(self, scope: Scope, spent_s: float = 0) -> Deadline:
+    def deadlines(self, scope: Scope, spent_s: float = 0) -> Deadlines:
         """The answer must end in time to be settled. Settling must end in time to log its failure."""
         left_s = self.deadline_s - spent_s
         if context := scope.get("aws.context"):
             left_s = min(left_s, context.get_remaining_time_in_millis() / 1000)
         margin_s = min(self.deadline_margin_s, left_s / 4)
-        final = asyncio.get_running_loop().time() + left_s
+        end = asyncio.get_running_loop().time() + left_s
         # Only Lambda enforces the deadline. Elsewhere, settling may go on until the hold expires.
-        return Deadline(
-            final - margin_s, final - margin_s / 5 if context else final + self.settle_retry_s, final
-        )
+        return Deadlines(end - margin_s, end - margin_s / 5 if context else end + self.settle_retry_s, end)

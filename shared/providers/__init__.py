@@ -1,1 +1,1 @@
-"""Calling providers: the HTTP client, credentials and failover."""
+"""Calling providers: the HTTP client, credentials, and the routes that are cooling down."""

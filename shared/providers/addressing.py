@@ -12,7 +12,7 @@ from shared.wire.format import ApiFormat
 def provider_request(
     provider: Provider, traits: Traits, api_format: ApiFormat, headers: dict[str, str], body: bytes
 ) -> ProviderRequest:
-    """`headers` are the format's. The operator's own replace them, but beta features are added up."""
+    """The catalog's headers replace the format's `headers`, except that `anthropic-beta` gets both."""
     url = provider.base_url.rstrip("/") + api_format.path
     if provider.query:
         url += "?" + urlencode(provider.query, quote_via=quote)

@@ -27,7 +27,7 @@ from shared.wire.redaction import without_secret
 
 _MAX_ERROR_BYTES = 2**20
 _TAIL_BYTES = 2**16
-_MAX_OVERSIZE = 8  # an answer that is too large is read to its end, up to so many times the limit
+_MAX_OVERSIZE = 8  # an answer that is too large is read to its end, up to this many times the limit
 _HEADERS = {"content-type": "application/json", "accept-encoding": "identity", "user-agent": "tokens-gateway"}
 _REQUEST_ID_HEADERS = ("request-id", "x-request-id", "x-amzn-requestid", "apim-request-id")
 _PASSED_HEADERS = ("cache-control", "retry-after")

@@ -1,1 +1,1 @@
-"""ASGI apps on Lambda."""
+"""Runs an ASGI app on its host: buffered or streamed on Lambda, or in a process of many requests."""

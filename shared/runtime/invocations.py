@@ -39,11 +39,11 @@ class Invocation:
 class RuntimeApi:
     def __init__(self, address: str) -> None:
         self._address = address
-        self._asking: Connection | None = None  # kept open from one invocation to the next
+        self._polling: Connection | None = None  # kept open from one invocation to the next
 
     async def next(self) -> tuple[Invocation, bytes]:
         """Has no timeout: the sandbox is frozen in here until there is work."""
-        reply = await self._ask()
+        reply = await self._poll()
         return Invocation(reply.headers), b"".join(reply.parts)
 
     async def stream(self, invocation: Invocation) -> Connection:
@@ -69,13 +69,13 @@ class RuntimeApi:
         connection.post(f"{_API}/{path}", headers)
         return connection
 
-    async def _ask(self) -> HttpResponse:
-        if self._asking:
+    async def _poll(self) -> HttpResponse:
+        if self._polling:
             with suppress(OSError):  # Lambda has closed it; asking again yields the same invocation
-                return await self._asking.get(_NEXT)
-            self._asking.close()
-        self._asking = await Connection.open(self._address)
-        return await self._asking.get(_NEXT)
+                return await self._polling.get(_NEXT)
+            self._polling.close()
+        self._polling = await Connection.open(self._address)
+        return await self._polling.get(_NEXT)
 
 
 def _report(error: Exception, message: str = "See the function's log.") -> bytes:

@@ -28,7 +28,7 @@ class Chat(ApiFormat):
     _no_output: ClassVar[Json] = {"message": {"role": "assistant", "content": ""}}
 
     def choices(self, request: Json) -> int:
-        """`best_of` pays for the choices that it discards."""
+        """With `best_of`, the provider also bills the choices that it discards."""
         return max(positive_integer(request, field) or 1 for field in ("n", "best_of"))
 
     def better_format(self, request: Json, traits: Traits) -> Format | None:
@@ -81,7 +81,7 @@ class Completions(Chat):
     can_be_stored = False
     _no_output: ClassVar[Json] = {"text": ""}
 
-    def default_limit(self) -> int:
+    def default_output_limit(self) -> int:
         return _COMPLETIONS_DEFAULT_LIMIT
 
     def better_format(self, request: Json, traits: Traits) -> None:

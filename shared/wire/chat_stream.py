@@ -8,7 +8,7 @@ from msgspec import Struct
 from shared.billing.pricing import Usage
 from shared.errors import GatewayError
 from shared.wire.chat_reading import failed_choice, is_error, meter_choice
-from shared.wire.errors import openai_error
+from shared.wire.error_shapes import openai_error
 from shared.wire.failures import ProviderFailure
 from shared.wire.for_caller import under_alias
 from shared.wire.from_events import chat_answer
@@ -23,7 +23,7 @@ class _Function(Struct, gc=False):
     arguments: str | None = None
 
 
-class _Call(Struct, gc=False):
+class _ToolCall(Struct, gc=False):
     function: _Function
 
 
@@ -32,7 +32,7 @@ class _Delta(Struct, gc=False):
     reasoning: str | None = None
     reasoning_content: str | None = None
     reasoning_details: object = None
-    tool_calls: tuple[_Call, ...] | None = None
+    tool_calls: tuple[_ToolCall, ...] | None = None
     refusal: None = None
     annotations: None = None
     executed_tools: None = None
@@ -67,11 +67,11 @@ class ChatStream(Stream):
         super().__init__(request, meter)
         self._wants_usage = bool(as_object(request.get("stream_options")).get("include_usage"))
         self._sent_usage = False
-        self._head: Json = {}  # the fields that all chunks share, for the chunks that we add
+        self._common_fields: Json = {}  # of the provider's chunks, for the chunks that we add
         self._provider_model: str | None = None
         self._renaming = (b"", b"")  # the bytes that name the model, and their replacement
         self._finished: dict[int, bool] = {}  # by choice
-        self._calling: set[int] = set()  # the choices that have called a tool
+        self._called_a_tool: set[int] = set()  # the indexes of those choices
 
     def relay(self, name: bytes, data: bytes) -> bytes:
         try:
@@ -97,12 +97,12 @@ class ChatStream(Stream):
         chunks = self._missing_finish()
         if self._wants_usage and not (self._sent_usage and self.meter.is_exact):
             chunks.append(_usage_chunk(usage))
-        return b"".join(self.frame(self._head | chunk) for chunk in chunks) + self.terminator
+        return b"".join(self.frame(self._common_fields | chunk) for chunk in chunks) + self.terminator
 
     def as_answer(self, events: list[Json]) -> Json:
         return chat_answer(events)
 
-    def failing(self, error: GatewayError, request_id: str) -> bytes:
+    def error_ending(self, error: GatewayError, request_id: str) -> bytes:
         return self.frame(openai_error(error, request_id))
 
     def frame(self, event: Json) -> bytes:
@@ -135,7 +135,7 @@ class ChatStream(Stream):
         delta = choice.delta
         written = len(delta.content or delta.reasoning_content or delta.reasoning or "")
         if delta.tool_calls:
-            self._calling.add(choice.index)
+            self._called_a_tool.add(choice.index)
             written += sum(len(call.function.arguments or " ") for call in delta.tool_calls)
         self.meter.wrote(written or bool(delta.reasoning_details))
         self._finished.setdefault(choice.index, False)
@@ -147,7 +147,7 @@ class ChatStream(Stream):
         if not self.meter.pieces and not characters_in(delta) and characters_in(choice.get("message")):
             delta = choice["delta"] = as_object(choice["message"])
         if delta.get("tool_calls"):
-            self._calling.add(index)
+            self._called_a_tool.add(index)
         if choice.get("finish_reason") == "stop":
             choice["finish_reason"] = self._ordinary_finish(index)
         self._finished[index] = self._finished.get(index, False) or bool(choice.get("finish_reason"))
@@ -155,7 +155,7 @@ class ChatStream(Stream):
 
     def _ordinary_finish(self, index: int) -> str:
         """An agent runs the tools only after `tool_calls`, but some providers say `stop`."""
-        return "tool_calls" if index in self._calling else "stop"
+        return "tool_calls" if index in self._called_a_tool else "stop"
 
     def _missing_finish(self) -> list[Json]:
         """Agents wait for a finish reason, which a few providers never give."""
@@ -171,7 +171,9 @@ class ChatStream(Stream):
         if model != self._provider_model and isinstance(model, str):
             self._learn_renaming(model, data)
         chunk = under_alias(chunk, self.alias)
-        self._head |= {name: chunk[name] for name in ("id", "object", "created", "model") if name in chunk}
+        self._common_fields |= {
+            name: chunk[name] for name in ("id", "object", "created", "model") if name in chunk
+        }
         if not chunk.get("usage"):
             return self.frame(chunk)
         if self._wants_usage:
@@ -181,7 +183,7 @@ class ChatStream(Stream):
         return self.frame(chunk) if chunk.get("choices") else b""
 
     def _learn_renaming(self, model: str, data: bytes) -> None:
-        """Later chunks get the alias by a swap of bytes. Their text cannot match: its quotes are escaped."""
+        """Later chunks get the alias by replacing these bytes. Text cannot match: its quotes are escaped."""
         if field := re.search(rb'"model"\s*:\s*' + re.escape(encode(model)), data):
             self._provider_model, self._renaming = model, (field[0], b'"model":' + encode(self.alias))
 

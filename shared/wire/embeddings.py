@@ -22,7 +22,7 @@ class Embeddings(ApiFormat):
     max_answer_bytes = 160 * 2**20  # 2,048 vectors of 3,072 numbers, as text
     embeds = True
 
-    def default_limit(self) -> int:
+    def default_output_limit(self) -> int:
         return 0
 
     def read_usage(self, usage: Json) -> Usage:
@@ -37,7 +37,7 @@ class Embeddings(ApiFormat):
         return {name: _items(raw) if name == "data" else decode(raw) for name, raw in _fields(body).items()}
 
     def _meter(self, answer: Json, meter: UsageMeter) -> None:
-        if self.read_usage(usage := as_object(answer.get("usage"))).input:  # a count of zero is no report
+        if self.read_usage(usage := as_object(answer.get("usage"))).input:  # zero means it was not reported
             meter.record(usage)
 
     def _repaired(self, answer: Json, meter: UsageMeter) -> Json:

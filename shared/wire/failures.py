@@ -8,13 +8,13 @@ from collections.abc import Mapping
 
 from shared.catalog.profiles import PROFILES, Cause
 from shared.errors import Code, GatewayError
+from shared.wire.claude_code_errors import repairable_cause
 from shared.wire.json import Json, as_object, objects_in
 from shared.wire.redaction import redacted
-from shared.wire.repairable import repairable_cause
 
 REJECTED = "The request was rejected by the upstream provider."
 # The exceptions that code raises when it reads JSON that does not have the expected shape.
-MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+SHAPE_ERRORS = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 _DEFAULT_RETRY_S = 5
 _MAX_TEXT = 2000

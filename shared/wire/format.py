@@ -9,7 +9,7 @@ from shared.billing.pricing import Usage
 from shared.catalog.schema import Format
 from shared.catalog.traits import Traits
 from shared.errors import GatewayError
-from shared.wire.errors import openai_error
+from shared.wire.error_shapes import openai_error
 from shared.wire.failures import ProviderFailure, unreadable
 from shared.wire.for_caller import under_alias
 from shared.wire.json import Json, as_object, decode_answer
@@ -29,17 +29,17 @@ class RouteOptions:
 
     model: str  # the provider's own id
     output_limit: int | None
-    reasons: bool = False
+    can_reason: bool = False
     traits: Traits = field(default_factory=Traits)
 
 
 class ApiFormat(ABC):
     name: ClassVar[Format]
-    path: ClassVar[str]  # below a base URL
+    path: ClassVar[str]  # added to a base URL
     auth: ClassVar[str] = "bearer"  # how a provider takes its secret, unless the catalog says otherwise
     limit_fields: ClassVar[tuple[str, ...]] = ()  # the format's own names for the output limit
     stop_field: ClassVar[str | None] = None  # where a request has its stop sequences
-    answer_field: ClassVar[str]  # every answer has it
+    answer_field: ClassVar[str]  # an answer without this field is unreadable
     max_answer_bytes: ClassVar[int] = 32 * 2**20
     stream: ClassVar[type[Stream] | None] = None
     billed: ClassVar[bool] = True
@@ -56,12 +56,12 @@ class ApiFormat(ABC):
         limits = [positive_integer(request, name) for name in (*self.limit_fields, *LIMIT_FIELDS)]
         return next(filter(None, limits), None)
 
-    def default_limit(self) -> int | None:
+    def default_output_limit(self) -> int | None:
         """The limit that the format implies where the caller sets none."""
         return None
 
     def choices(self, request: Json) -> int:
-        """How many times the output limit may be spent."""
+        """How many answers the request asks for. Each may be as long as the output limit."""
         return 1
 
     def better_format(self, request: Json, traits: Traits) -> Format | None:
@@ -73,7 +73,7 @@ class ApiFormat(ABC):
         return request
 
     def fit(self, request: Json, options: RouteOptions) -> Json:
-        """The provider's request. It has one limit at most, under one of the format's own names."""
+        """The provider's request. It has at most one output limit, under one of the format's own names."""
         fitted = {name: value for name, value in request.items() if name not in LIMIT_FIELDS}
         fitted["model"] = options.model
         if self.limit_fields and options.output_limit is not None:

@@ -13,21 +13,23 @@ _STORED = "names something stored at the provider, whose account all callers sha
 _HISTORY = f"{_STORED} Send the whole conversation instead."
 _FILE = f"{_STORED} Send the file's content inline, or its URL, instead."
 _CONTAINER = f"{_STORED} Leave it out to get a new container, and send files inline."
-_UNSTORED = f"{_STORED} Send what it holds in the request instead."
+_OTHER_STORED = f"{_STORED} Send what it holds in the request instead."
 _ITEM = (
     f"{_STORED} Send the item itself instead. In Vercel's AI SDK, set "
     "`providerOptions: { openai: { store: false } }`, or use `openai.chat(...)`."
 )
 _OTHER_MODEL = "could pick another model. Leave it out, and name one model in 'model' instead."
-_LATER = "leaves the answer stored at the provider. Leave it out, and use 'stream' for a long answer instead."
+_LEFT_STORED = (
+    "leaves the answer stored at the provider. Leave it out, and use 'stream' for a long answer instead."
+)
 
 _FIELDS = {
     "previous_response_id": _HISTORY,
     "conversation": _HISTORY,
     "thread": _HISTORY,
-    "background": _LATER,
-    "preset": _UNSTORED,
-    "cached_content": _UNSTORED,
+    "background": _LEFT_STORED,
+    "preset": _OTHER_STORED,
+    "cached_content": _OTHER_STORED,
     "models": _OTHER_MODEL,
     "route": _OTHER_MODEL,
     "fallbacks": _OTHER_MODEL,
@@ -43,7 +45,7 @@ _PART_FIELDS = {
     "file_ids": _FILE,
     "vector_store_ids": f"{_STORED} Search in a function tool of your own instead.",
     "container_id": _CONTAINER,
-    "memory_store_id": _UNSTORED,
+    "memory_store_id": _OTHER_STORED,
     "tunnel_id": f"{_STORED} Send the server's URL instead.",
 }
 _GUARDED = {
@@ -65,7 +67,7 @@ def check_isolation(request: Json, parts: list[Json], format_name: Format, price
         if _lookup(request, path):
             raise _refusal(".".join(path), reason)
     if as_object(request.get("resumption")).get("type") == "enabled":
-        raise _refusal("resumption", _LATER)
+        raise _refusal("resumption", _LEFT_STORED)
     if format_name == "responses":
         _check_references(request)
     for part in (request, *parts):
@@ -105,7 +107,7 @@ def _check_part(part: Json) -> None:
     if isinstance(part.get("container"), str) and part["container"] != "auto":
         raise _refusal("container", _CONTAINER)
     if "skill_id" in part and part.get("type") != "anthropic":
-        raise _refusal("skill_id", _UNSTORED)
+        raise _refusal("skill_id", _OTHER_STORED)
     if "audio" in part and as_object(part["audio"]).get("id"):
         raise _refusal("audio.id", f"{_STORED} Send the transcript instead.")
 

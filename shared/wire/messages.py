@@ -6,7 +6,7 @@ from shared.billing.pricing import Usage
 from shared.errors import GatewayError
 from shared.wire.as_events import messages_events
 from shared.wire.bounds import with_max_uses
-from shared.wire.errors import anthropic_error
+from shared.wire.error_shapes import anthropic_error
 from shared.wire.failures import unreadable
 from shared.wire.for_caller import for_caller
 from shared.wire.format import ApiFormat, RouteOptions

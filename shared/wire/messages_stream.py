@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from shared.billing.pricing import Usage
 from shared.errors import GatewayError
-from shared.wire.errors import anthropic_error
+from shared.wire.error_shapes import anthropic_error
 from shared.wire.failures import ProviderFailure
 from shared.wire.for_caller import for_caller, under_alias
 from shared.wire.from_events import messages_answer
@@ -61,7 +61,7 @@ class MessagesStream(Stream):
     def as_answer(self, events: list[Json]) -> Json:
         return messages_answer(events)
 
-    def failing(self, error: GatewayError, request_id: str) -> bytes:
+    def error_ending(self, error: GatewayError, request_id: str) -> bytes:
         return self.frame(anthropic_error(error, request_id))
 
     def ping(self) -> bytes:

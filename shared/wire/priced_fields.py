@@ -30,7 +30,7 @@ _UNPRICED: dict[str, Callable[[object], bool]] = {
 }
 PRICED_FIELDS = frozenset({*_ORDINARY_TIERS, *_UNPRICED, "web_search_options", "mcp_servers", "tools"})
 _CACHE_FIELDS = ("cache_control", "prompt_cache_options", "prompt_cache_breakpoint")
-_SHORT_CACHE_LIVES = (None, "5m", "30m")
+_SHORT_CACHE_TTLS = (None, "5m", "30m")
 
 
 def check_priced_fields(request: Json, parts: list[Json], price: Price) -> None:
@@ -48,17 +48,17 @@ def check_priced_fields(request: Json, parts: list[Json], price: Price) -> None:
 
 
 def long_cache_fields(request: Json, parts: list[Json]) -> dict[str, str]:
-    """Each field that asks for a longer cache life than the default, by the rate that it is billed at."""
-    lives = (
+    """Each field that asks for a longer cache lifetime than the default, by the rate that it is billed at."""
+    ttls = (
         (field, as_object(holder[field]).get("ttl"))
         for holder in (request, *parts)
         for field in _CACHE_FIELDS
         if field in holder
     )
     return {
-        "cache_write_1h" if life == "1h" else "cache_write_12h": f"{field}.ttl"
-        for field, life in lives
-        if life not in _SHORT_CACHE_LIVES
+        "cache_write_1h" if ttl == "1h" else "cache_write_12h": f"{field}.ttl"
+        for field, ttl in ttls
+        if ttl not in _SHORT_CACHE_TTLS
     }
 
 

@@ -29,11 +29,13 @@ class Responses(ApiFormat):
     def fit(self, request: Json, options: RouteOptions) -> Json:
         fitted: Json = super().fit(request, options) | {"store": False}
         include = fitted.get("include") or []
-        reasons = options.reasons or options.traits.is_openai_reasoning_model
+        reasons = options.can_reason or options.traits.is_openai_reasoning_model
         if reasons and isinstance(include, list) and _ENCRYPTED_REASONING not in include:
             fitted["include"] = [*include, _ENCRYPTED_REASONING]
         if any(map(_is_stored_reasoning, objects_in(fitted.get("input")))):
-            fitted["input"] = [_unlinked(item) for item in fitted["input"] if not _is_stored_reasoning(item)]
+            fitted["input"] = [
+                _without_id(item) for item in fitted["input"] if not _is_stored_reasoning(item)
+            ]
         return fitted
 
     def present(self, answer: Json, request: Json) -> Json:
@@ -65,7 +67,7 @@ def _is_stored_reasoning(item: object) -> bool:
     return fields.get("type") == "reasoning" and not stands_alone
 
 
-def _unlinked(item: object) -> object:
+def _without_id(item: object) -> object:
     """Removes an item's id. The provider would look for the reasoning that came with it, and refuse."""
     if isinstance(item, dict) and item.get("type", "message") in ("message", "function_call"):
         return {name: value for name, value in item.items() if name != "id"}

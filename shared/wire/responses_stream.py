@@ -6,7 +6,7 @@ from msgspec import Struct
 from shared.billing.pricing import Usage
 from shared.errors import GatewayError
 from shared.wire import tool_uses
-from shared.wire.errors import openai_error
+from shared.wire.error_shapes import openai_error
 from shared.wire.failures import ProviderFailure
 from shared.wire.for_caller import for_caller, under_alias
 from shared.wire.from_events import responses_answer
@@ -66,7 +66,7 @@ class ResponsesStream(Stream):
     def as_answer(self, events: list[Json]) -> Json:
         return responses_answer(events)
 
-    def failing(self, error: GatewayError, request_id: str) -> bytes:
+    def error_ending(self, error: GatewayError, request_id: str) -> bytes:
         """The SDKs raise on an `error` event, and Codex waits for a failed response."""
         body = openai_error(error, request_id)
         told = {"code": error.code, "message": error.message}

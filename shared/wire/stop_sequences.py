@@ -22,17 +22,17 @@ class _Text:
         self._sequences = sequences
         self._kept_length = max(map(len, sequences)) - 1
         self._kept = ""
-        self.stopped_at: str | None = None
+        self.matched_sequence: str | None = None
 
     def feed(self, piece: str, *, last: bool = False) -> str:
         """The text that can be sent now."""
-        if self.stopped_at is not None:
+        if self.matched_sequence is not None:
             return ""
         text = self._kept + piece
         # The sequence that ends first is the one that a model would have met first.
         found = [(at + len(each), at, each) for each in self._sequences if (at := text.find(each)) >= 0]
         if found:
-            _, start, self.stopped_at = min(found)
+            _, start, self.matched_sequence = min(found)
             return text[:start]
         sendable = len(text) if last else max(0, len(text) - self._kept_length)
         self._kept = text[sendable:]
@@ -70,7 +70,7 @@ class ChatStopFilter(StopFilter):
             message, text = as_object(choice.get("message")), self._texts[index]
             if isinstance(message.get("content"), str):
                 message["content"] = text.feed(message["content"], last=True)
-            if text.stopped_at is not None:
+            if text.matched_sequence is not None:
                 message.pop("tool_calls", None)
                 choice["finish_reason"] = "stop"
         return answer
@@ -83,11 +83,11 @@ class ChatStopFilter(StopFilter):
     def _cut_choice(self, choice: Json) -> bool:
         """Returns whether the choice still has something to say."""
         delta, text = as_object(choice.get("delta")), self._texts[choice.get("index") or 0]
-        had_stopped, piece = text.stopped_at is not None, delta.get("content")
+        had_stopped, piece = text.matched_sequence is not None, delta.get("content")
         last = bool(choice.get("finish_reason") or delta.get("tool_calls"))
         if (sendable := text.feed(piece if isinstance(piece, str) else "", last=last)) or piece:
             choice["delta"] = delta | {"content": sendable}
-        if text.stopped_at is None:
+        if text.matched_sequence is None:
             return True
         choice["delta"] = (
             {} if had_stopped else {k: v for k, v in choice["delta"].items() if k != "tool_calls"}
@@ -98,37 +98,40 @@ class ChatStopFilter(StopFilter):
 
 
 class MessagesStopFilter(StopFilter):
-    _stopped_in: int | None = None  # the index of the block
+    _stopped_block: int | None = None  # the index of the block
 
     def cut_answer(self, answer: Json) -> Json:
         blocks = objects_in(answer.get("content"))
         for index, block in enumerate(blocks):
             if block.get("type") == "text":
                 block["text"] = self._feed(index, block["text"], last=True)
-            if self._stopped_in is not None:
+            if self._stopped_block is not None:
                 return answer | {"content": blocks[: index + 1]} | self._ending()
         return answer
 
     def _cut_event(self, event: Json) -> list[Json]:
         index, delta = event.get("index", -1), as_object(event.get("delta"))
-        if self._stopped_in is not None and index > self._stopped_in:
+        if self._stopped_block is not None and index > self._stopped_block:
             return []
         if delta.get("type") == "text_delta":
             return self._text_delta(index, self._feed(index, delta["text"]))
         if event["type"] == "content_block_stop":
             return [*self._text_delta(index, self._feed(index, "", last=True)), event]
-        if event["type"] == "message_delta" and self._stopped_in is not None:
+        if event["type"] == "message_delta" and self._stopped_block is not None:
             return [event | {"delta": delta | self._ending()}]
         return [event]
 
     def _feed(self, index: int, piece: str, *, last: bool = False) -> str:
         sendable = self._texts[index].feed(piece, last=last)
-        if self._texts[index].stopped_at is not None:
-            self._stopped_in = index
+        if self._texts[index].matched_sequence is not None:
+            self._stopped_block = index
         return sendable
 
     def _ending(self) -> Json:
-        return {"stop_reason": "stop_sequence", "stop_sequence": self._texts[self._stopped_in].stopped_at}
+        return {
+            "stop_reason": "stop_sequence",
+            "stop_sequence": self._texts[self._stopped_block].matched_sequence,
+        }
 
     def _text_delta(self, index: int, text: str) -> list[Json]:
         delta = {"type": "text_delta", "text": text}

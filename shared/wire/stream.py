@@ -56,7 +56,7 @@ class Stream(ABC):
         """The unstreamed answer that says the same as all of a stream's events."""
 
     @abstractmethod
-    def failing(self, error: GatewayError, request_id: str) -> bytes:
+    def error_ending(self, error: GatewayError, request_id: str) -> bytes:
         """The end of an answer that failed."""
 
     @abstractmethod

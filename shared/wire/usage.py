@@ -9,14 +9,14 @@ from typing import Any
 
 from shared.billing.money import NANOS_PER_USD
 from shared.billing.pricing import Usage
-from shared.catalog.profiles import PROFILES, Count, Profile
+from shared.catalog.profiles import PROFILES, Profile, UsageCount
 from shared.wire.json import Json, as_object, objects_in
 
 _MAX_COUNT = 10**9  # a larger one is a provider's fault, and would not fit the ledger's numbers
 _MAX_COST_USD = 10**6
 
 # Where OpenAI's and Anthropic's formats put each count. Some hosts of Claude use Anthropic's names in chat.
-_USUAL_PLACES: dict[Count, tuple[str, ...]] = {
+_USUAL_PLACES: dict[UsageCount, tuple[str, ...]] = {
     "cache_read": (
         "prompt_tokens_details.cached_tokens",
         "input_tokens_details.cached_tokens",
@@ -35,12 +35,15 @@ _USUAL_PLACES: dict[Count, tuple[str, ...]] = {
     "searches": ("server_tool_use.web_search_requests",),
 }
 # Where Responses splits its cache writes by how long they are kept.
-_WRITES_BY_LIFE = ["input_tokens_details", "cache_write_tokens_details"]
+_WRITES_BY_TTL = ["input_tokens_details", "cache_write_tokens_details"]
 # Every profile's places are read, because proxies pass on the usage of the provider behind them.
 _PLACES = {
     count: [
         place.split(".")
-        for place in (*usual, *(each.counts[count] for each in PROFILES.values() if count in each.counts))
+        for place in (
+            *usual,
+            *(each.usage_places[count] for each in PROFILES.values() if count in each.usage_places),
+        )
     ]
     for count, usual in _USUAL_PLACES.items()
 }
@@ -59,7 +62,7 @@ def read_openai_usage(usage: Json) -> Usage:
     read, written = _find(usage, "cache_read"), _find(usage, "cache_write")
     # Gemini's tokens can be written to the cache and read from it in one call. They count once.
     written = min(written, max(0, prompt - read))
-    written_12h = min(written, _count(as_object(_at(usage, _WRITES_BY_LIFE)), "ttl_12h_tokens"))
+    written_12h = min(written, _count(as_object(_at(usage, _WRITES_BY_TTL)), "ttl_12h_tokens"))
     reasoning = reasoning_tokens(usage)
     # Some providers leave reasoning out of the output count, but the total includes it.
     # With no total, reasoning that is larger than the output cannot be a part of it.
@@ -79,7 +82,7 @@ def read_openai_usage(usage: Json) -> Usage:
 
 def read_messages_usage(usage: Json) -> Usage:
     """Adds the model's other passes, such as a compaction, which the top-level counts leave out."""
-    passes = [usage, *(step for step in objects_in(usage.get("iterations")) if _is_extra(step))]
+    passes = [usage, *(step for step in objects_in(usage.get("iterations")) if _is_extra_pass(step))]
     written_1h = sum(_count(as_object(p.get("cache_creation")), "ephemeral_1h_input_tokens") for p in passes)
     written = sum(_count(p, "cache_creation_input_tokens") for p in passes)
     return Usage(
@@ -167,11 +170,11 @@ def _cache_details(usage: Usage) -> Json:
     return {"cached_tokens": usage.cache_read, "cache_write_tokens": usage.all_cache_writes}
 
 
-def _is_extra(step: Json) -> bool:
+def _is_extra_pass(step: Json) -> bool:
     return step.get("type") not in ("message", "fallback_message")
 
 
-def _find(usage: Json, count: Count) -> int:
+def _find(usage: Json, count: UsageCount) -> int:
     for place in _PLACES[count]:
         if place[0] in usage and (value := _at(usage, place)) and _is_count(value):
             return int(value)

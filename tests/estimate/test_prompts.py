@@ -4,12 +4,12 @@ import pytest
 
 from shared.catalog.profiles import traits_of
 from shared.estimate.images import image_tokens
-from shared.estimate.prompt import Prompt, Reader
+from shared.estimate.prompt import Prompt, RouteModel
 from shared.wire.request import parts_of
 from tests.estimate.samples import TEXTS, data_url, image_part, pdf, pdf_part, png
 
 WINDOW = 200_000
-CLAUDE = Reader(traits_of("claude-haiku-5-5"), WINDOW)
+CLAUDE = RouteModel(traits_of("claude-haiku-5-5"), WINDOW)
 
 
 def prompt(*content, **fields):
@@ -74,14 +74,14 @@ def test_a_text_document_is_held_as_text():
     ],
 )
 def test_a_linked_file_may_fill_the_context_window(part):
-    assert prompt(part).quick_bound(CLAUDE) == prompt(part).read_bound(CLAUDE) == WINDOW
+    assert prompt(part).quick_bound(CLAUDE) == prompt(part).counted_bound(CLAUDE) == WINDOW
 
 
 def test_a_linked_image_is_a_file_where_the_provider_opens_any_link():
     linked = prompt({"type": "image_url", "image_url": {"url": "https://example.com/a.png"}})
 
     assert linked.quick_bound(CLAUDE) < 6000
-    assert linked.quick_bound(Reader(traits_of("gemini-3-flash", "gemini"), WINDOW)) == WINDOW
+    assert linked.quick_bound(RouteModel(traits_of("gemini-3-flash", "gemini"), WINDOW)) == WINDOW
 
 
 @pytest.mark.parametrize("stated", ["application/pdf", "image/png"])
@@ -89,14 +89,14 @@ def test_a_pdf_sent_as_an_image_is_held_as_a_pdf(stated):
     sent = prompt(image_part(pdf(*["Text"] * 10), stated))
 
     assert sent.quick_bound(CLAUDE) == WINDOW
-    assert 50_000 < sent.read_bound(CLAUDE) < 51_000
+    assert 50_000 < sent.counted_bound(CLAUDE) < 51_000
 
 
 @pytest.mark.parametrize(("width", "height"), [(1, 1), (200, 200), (1000, 1000), (1568, 700)])
 def test_an_image_is_read_for_its_size(width, height):
     """Anthropic counts a token for each 750 pixels."""
     real = width * height // 750
-    assert real < prompt(image_part(png(width, height))).read_bound(CLAUDE) < 1.2 * real + 300
+    assert real < prompt(image_part(png(width, height))).counted_bound(CLAUDE) < 1.2 * real + 300
 
 
 @pytest.mark.parametrize(
@@ -122,17 +122,17 @@ def test_an_image_is_held_for_more_than_its_makers_formula_and_about_twice_at_mo
 
 
 def test_an_image_of_unknown_size_may_be_the_largest():
-    assert prompt(image_part(b'<svg width="1" height="1"/>')).read_bound(CLAUDE) > 4784
+    assert prompt(image_part(b'<svg width="1" height="1"/>')).counted_bound(CLAUDE) > 4784
 
 
 def test_a_pdf_is_read_for_its_pages_and_its_text_and_not_for_its_size():
-    assert prompt(pdf_part(pdf("", padding_bytes=10**6))).read_bound(CLAUDE) < 6000
-    assert 150_000 < prompt(pdf_part(pdf("1 " * 75_000))).read_bound(CLAUDE) < 160_000
+    assert prompt(pdf_part(pdf("", padding_bytes=10**6))).counted_bound(CLAUDE) < 6000
+    assert 150_000 < prompt(pdf_part(pdf("1 " * 75_000))).counted_bound(CLAUDE) < 160_000
 
 
 @pytest.mark.parametrize("make", [lambda: b"%PDF-1.7 damaged", lambda: pdf("a" * 60 * 2**20)])
 def test_a_pdf_that_is_damaged_or_unpacks_past_the_limits_may_fill_the_context_window(make):
-    assert prompt(pdf_part(make())).read_bound(Reader(CLAUDE.traits, 10**9)) == 10**9
+    assert prompt(pdf_part(make())).counted_bound(RouteModel(CLAUDE.traits, 10**9)) == 10**9
 
 
 def test_a_likely_count_is_about_four_characters_a_token():

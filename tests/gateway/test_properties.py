@@ -35,7 +35,7 @@ def call_and_events(wire, alias):
     (call,) = route_calls_for(
         CATALOG, CATALOG.models[alias], wire, {"model": alias, "stream": True, **prompt}, {}
     )
-    events = formats.events(call.api_format.name, REPLY, json.loads(call.build(Bounds(100)).sent.body))
+    events = formats.events(call.provider_format.name, REPLY, json.loads(call.build(Bounds(100)).http.body))
     return call, b"".join(event if isinstance(event, bytes) else frame(event) for event in events)
 
 

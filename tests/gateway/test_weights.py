@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from shared.gateway.model_request import check_request
-from shared.gateway.route_weights import Repeats
+from shared.gateway.route_weights import RecentRequests
 from shared.wire.chat import CHAT
 from tests.support.catalog import make_catalog
 
@@ -18,10 +18,10 @@ def catalog_with(*weights, translated=()):
     return make_catalog(models={"test/chat": {"routes": routes}})
 
 
-def order(catalog, *turns, repeats=None, **fields):
+def order(catalog, *turns, recent=None, **fields):
     body = {"model": "test/chat", "messages": list(turns), **fields}
-    request = check_request(CHAT, catalog, body, {}, repeats)
-    return "".join(call.route.model for call in request.calls)
+    request = check_request(CHAT, catalog, body, {}, recent)
+    return "".join(call.route.model for call in request.route_calls)
 
 
 def user(content):
@@ -40,14 +40,14 @@ def test_conversations_are_shared_in_proportion_to_the_weights():
 
 
 def test_a_conversation_keeps_its_route_as_it_grows_and_its_cache_marks_move():
-    catalog, repeats = catalog_with(1, 1, 1), Repeats()
+    catalog, recent = catalog_with(1, 1, 1), RecentRequests()
     later = [{"role": "assistant", "content": "Yes?"}, user("More")]
 
     for number in range(20):
         marked = [{"type": "text", "text": f"Question {number}", "cache_control": {"type": "ephemeral"}}]
-        first = order(catalog, {"role": "system", "content": "It is 9:00."}, user(marked), repeats=repeats)
+        first = order(catalog, {"role": "system", "content": "It is 9:00."}, user(marked), recent=recent)
         grown = [{"role": "system", "content": "It is 9:01."}, user(f"Question {number}"), *later]
-        assert order(catalog, *grown, repeats=repeats) == first
+        assert order(catalog, *grown, recent=recent) == first
 
 
 def test_requests_with_one_prompt_cache_key_share_a_route():
@@ -66,8 +66,8 @@ def test_routes_without_a_weight_and_translated_routes_keep_their_places():
 
 @pytest.mark.parametrize("examples", [[], [user("1 + 1?"), {"role": "assistant", "content": "2"}]])
 def test_short_requests_with_one_start_are_shared_too(examples):
-    catalog, repeats = catalog_with(1, 3), Repeats()
-    firsts = Counter(order(catalog, *examples, user("Hi"), repeats=repeats)[0] for _ in range(400))
+    catalog, recent = catalog_with(1, 3), RecentRequests()
+    firsts = Counter(order(catalog, *examples, user("Hi"), recent=recent)[0] for _ in range(400))
 
     assert 75 < firsts["0"] < 125
 
@@ -76,9 +76,9 @@ def test_short_requests_with_one_start_are_shared_too(examples):
     ("text", "fields"), [("A long text. " * 400, {}), ("Hi", {"tools": [{"name": "weather"}]})]
 )
 def test_a_repeated_request_keeps_its_route_if_it_can_be_cached_or_has_tools(text, fields):
-    catalog, repeats = catalog_with(1, 1), Repeats()
+    catalog, recent = catalog_with(1, 1), RecentRequests()
 
-    assert len({order(catalog, user(text), repeats=repeats, **fields) for _ in range(20)}) == 1
+    assert len({order(catalog, user(text), recent=recent, **fields) for _ in range(20)}) == 1
 
 
 def test_one_question_about_many_images_is_shared():

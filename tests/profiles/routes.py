@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from shared.gateway.route_calls import route_calls_for
 from shared.wire.bounds import Bounds
-from shared.wire.formats import FORMATS
+from shared.wire.registry import FORMATS
 from tests.support.catalog import make_catalog, model
 
 HI = [{"role": "user", "content": "Hi"}]
@@ -54,8 +54,8 @@ def send(model_id, request, profile=None, *, limit=4096, provider=None, **option
     base |= {"max_tokens": limit} if caller == "messages" else {}
     provider = {**({"profile": profile} if profile else {}), **(provider or {})}
     call = call_for(model_id, base | request, provider=provider, **options)
-    before = copy.deepcopy(call.request)
+    before = copy.deepcopy(call.caller_body)
     built = call.build(Bounds(limit))
-    assert call.request == before
-    sent = built.sent
-    return Sent(call.api_format.name, json.loads(sent.body), built.dropped, sent.url, sent.headers)
+    assert call.caller_body == before
+    sent = built.http
+    return Sent(call.provider_format.name, json.loads(sent.body), built.dropped, sent.url, sent.headers)

@@ -41,8 +41,8 @@ DEMANDS = {
 
 @pytest.mark.parametrize("alias", EXAMPLE.chat_models)
 def test_each_model_gets_a_request_that_its_provider_takes(alias):
-    (call,) = check_request(MESSAGES, EXAMPLE, {"model": alias, **TURN}, {}).calls
-    sent = call.build(Bounds(32_000)).sent
+    (call,) = check_request(MESSAGES, EXAMPLE, {"model": alias, **TURN}, {}).route_calls
+    sent = call.build(Bounds(32_000)).http
     path, needed, rejected = DEMANDS[call.route.provider]
     body = sent.body.decode()
     assert sent.url.endswith(path)

@@ -149,7 +149,7 @@ def test_gemini_gets_tool_schemas_without_the_keywords_that_it_lacks():
 
 def test_azure_takes_its_key_in_a_header_of_its_own():
     assert (
-        call_for("m", {"messages": HI}, provider={"profile": "azure"}).build(Bounds(9)).sent.auth == "api-key"
+        call_for("m", {"messages": HI}, provider={"profile": "azure"}).build(Bounds(9)).http.auth == "api-key"
     )
 
 

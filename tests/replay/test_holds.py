@@ -8,9 +8,9 @@ import pytest
 from shared.billing.worst_cost import quote
 from shared.errors import GatewayError
 from shared.estimate.prompt import Prompt
-from shared.gateway.estimating import quick_estimate, reader_of
 from shared.gateway.model_request import check_request
-from shared.wire.formats import FORMATS
+from shared.gateway.quick_estimate import quick_estimate, route_model_of
+from shared.wire.registry import FORMATS
 from tests.replay.reading import recorded_usage
 from tests.support.catalog import make_catalog, model
 from tests.translate.recordings import FOLDER, recordings
@@ -58,7 +58,7 @@ def comparisons():
             except GatewayError:
                 yield "refused", recording["name"], 0, 0, 0
                 continue
-            counted = estimate.with_input(prompt.read_bound(reader_of(request.calls[0])))
+            counted = estimate.with_input(prompt.counted_bound(route_model_of(request.route_calls[0])))
             linked = any(attachment.linked for attachment in prompt.attachments)
             kind = "server tools" if estimate.server_tools else "linked" if linked else "self-contained"
             yield (

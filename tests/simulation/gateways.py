@@ -38,7 +38,9 @@ class Gateway:
         deployment = Deployment(table, NotedCatalogs(table, self._clock), {}.get, self._clock)
         with (
             mock.patch("shared.gateway.gateway.Monitor", return_value=_Log(world)),
-            mock.patch("shared.gateway.counting.ThreadPoolExecutor", return_value=world.scheduler.threads),
+            mock.patch(
+                "shared.gateway.input_counter.ThreadPoolExecutor", return_value=world.scheduler.threads
+            ),
         ):
             inference = Inference(deployment, world.providers, world.scheduler.threads)
         self._gateway = inference.gateway

@@ -190,9 +190,9 @@ def _payment_mutants():
 
 def _unheld_limit(call):
     """The caller's own limit, or none. Messages demands one, so it gets the model's maximum."""
-    if asked := call.caller_format.output_limit(call.request):
+    if asked := call.caller_format.output_limit(call.caller_body):
         return max(asked, call.least_output_limit)
-    return call.model.max_output_tokens if call.api_format.name == "messages" else None
+    return call.model.max_output_tokens if call.provider_format.name == "messages" else None
 
 
 def _with_endless_funds(change):

@@ -70,7 +70,7 @@ class Relayed:
 
 def relayed(wire, pieces, call=None, **request):
     """`pieces` are network reads, or else the events of one. A `RouteCall` brings its translation."""
-    meter = UsageMeter((call.api_format if call else wire).read_usage, ExpectedUsage(LIKELY_INPUT, 1000))
+    meter = UsageMeter((call.provider_format if call else wire).read_usage, ExpectedUsage(LIKELY_INPUT, 1000))
     relay = call.relay(meter) if call else Relay(wire.new_stream({"model": "alias", **request}, meter))
     pieces = pieces if all(isinstance(piece, bytes) for piece in pieces) else [sse(pieces)]
     early = b"".join(relay.feed(piece) for piece in pieces if not relay.ended) + relay.flush()
@@ -82,5 +82,5 @@ def relayed(wire, pieces, call=None, **request):
     except GatewayError as failure:
         error = failure
     metered = meter.after_failure() if error else meter.after_success()
-    ending = relay.caller_stream.failing(error, "req_1") if error else relay.ending(meter.usage())
+    ending = relay.caller_stream.error_ending(error, "req_1") if error else relay.ending(meter.usage())
     return Relayed(data_of(early), data_of(ending), error and error.code, metered.charged, metered.estimated)

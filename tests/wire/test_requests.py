@@ -81,7 +81,7 @@ def test_a_limit_under_another_formats_name_is_obeyed():
 
 
 def test_a_completions_hold_covers_each_prompt_and_each_discarded_choice():
-    assert COMPLETIONS.default_limit() == 16
+    assert COMPLETIONS.default_output_limit() == 16
     assert COMPLETIONS.choices({"prompt": ["a", "b", "c"], "n": 2, "best_of": 4}) == 12
     assert COMPLETIONS.choices({"prompt": [1, 2, 3]}) == 1
     assert CHAT.choices({"best_of": 4}) == 4
@@ -117,7 +117,7 @@ def test_a_responses_request_needs_nothing_that_is_stored():
         sealed,
     ]
 
-    assert RESPONSES.fit({"input": items, "store": True}, RouteOptions("m", None, reasons=True)) == {
+    assert RESPONSES.fit({"input": items, "store": True}, RouteOptions("m", None, can_reason=True)) == {
         "model": "m",
         "store": False,
         "include": ["reasoning.encrypted_content"],

@@ -55,7 +55,7 @@ class Sender:
 
         response, caller_format = ResponseWriter(keep), call.caller_format
         response.stream = (
-            caller_format.new_stream(call.request) if caller_format.streams(call.request) else None
+            caller_format.new_stream(call.caller_body) if caller_format.streams(call.caller_body) else None
         )
         providers = Providers(self._credentials, Timing().connect_s, self._timeout_s, recorder)
         forwarder = Forwarder(providers, Cooldowns(time.time, 0), self._monitor)

@@ -57,7 +57,7 @@ def fixes_for(probe: Probe, fault: Fault, call: RouteCall) -> Iterator[Fix]:
     elif fault.error_code == "no_upstream_available" or fault.is_a_page:
         if not provider.base_url.endswith("/v1"):
             yield Fix("provider", "base_url", f"{provider.base_url}/v1")
-    elif fault.error_code in (None, "invalid_request") and call.api_format.name == "chat":
+    elif fault.error_code in (None, "invalid_request") and call.provider_format.name == "chat":
         stated = _stated_traits(call)
         for traits in _TRAITS_TO_TRY.get(probe, ()):
             if not ({"rejects", "accepts"} <= traits.keys() | stated.keys()):
@@ -65,7 +65,7 @@ def fixes_for(probe: Probe, fault: Fault, call: RouteCall) -> Iterator[Fix]:
 
 
 def advice_without_a_fix(probe: Probe, fault: Fault, call: RouteCall, speaks: tuple[str, ...]) -> str:
-    provider, spoken = call.route.provider, call.api_format.name
+    provider, spoken = call.route.provider, call.provider_format.name
     others = [name for name in speaks if name != spoken]
     without_format = f"If it does not serve {spoken}, set on this route:  speaks: {flow_text(others)}"
     if fault.is_a_page or fault.error_code in ("upstream_unreachable", "upstream_timeout"):
@@ -93,7 +93,7 @@ def advice_without_a_fix(probe: Probe, fault: Fault, call: RouteCall, speaks: tu
 def _advice_on_tools(call: RouteCall, speaks: tuple[str, ...]) -> str:
     rest = [name for name in call.model.capabilities if name != "tools"]
     without_tools = f"If it takes no tools, set on the model:  capabilities: {flow_text(rest)}"
-    if call.api_format.name != "chat":
+    if call.provider_format.name != "chat":
         return without_tools
     settings = f"traits: {flow_text(_merged(_stated_traits(call), {'tools_in_chat': 'never'}))}"
     if "responses" not in speaks:

@@ -16,7 +16,7 @@ from tokens_cli.trials.source import Source
 
 
 def cost_notice(tests: list[RouteTest]) -> str:
-    routes = len({(test.call.request["model"], test.call.route_id[:3]) for test in tests})
+    routes = len({(test.call.caller_body["model"], test.call.route_id[:3]) for test in tests})
     most_nanos = sum(test.most_cost_nanos for test in tests)
     return (
         f"This sends a few small real requests down {routes} route{'' if routes == 1 else 's'}, "
@@ -31,7 +31,7 @@ def run_tests(tests: list[RouteTest], source: Source) -> tuple[Json, list[str]]:
     asyncio.run(run_all(tests, source))
     lines = []
     for test in tests:
-        lines.append(f"{test.call.request['model']}: {_route_text(test.call)}")
+        lines.append(f"{test.call.caller_body['model']}: {_route_text(test.call)}")
         for result in test.results:
             lines.append(f"  {'FAIL' if result.fault else 'ok':4}  {result.check}")
             lines += [
@@ -48,7 +48,7 @@ def run_tests(tests: list[RouteTest], source: Source) -> tuple[Json, list[str]]:
 
 
 def describe_request(call: RouteCall, request: RouteRequest) -> tuple[Json, list[str]]:
-    sent = request.sent
+    sent = request.http
     view = _route_view(call) | {
         "request": {"url": sent.url, "headers": sent.headers, "body": json.loads(sent.body)},
         "dropped": request.dropped,
@@ -88,11 +88,11 @@ def describe_exchange(call: RouteCall, exchange: Exchange) -> tuple[Json, list[s
 
 def _route_view(call: RouteCall) -> Json:
     return {
-        "model": call.request["model"],
+        "model": call.caller_body["model"],
         "provider": call.route.provider,
         "provider_model": call.route.model,
         "profile": call.provider.profile_name,
-        "format": call.api_format.name,
+        "format": call.provider_format.name,
     }
 
 

@@ -9,8 +9,8 @@ from shared.catalog.schema import Catalog
 from shared.gateway.route_calls import RouteCall
 from shared.wire.bounds import Bounds
 from shared.wire.chat import CHAT
-from shared.wire.formats import FORMATS
 from shared.wire.json import Json
+from shared.wire.registry import FORMATS
 from tokens_cli.trials import probes
 from tokens_cli.trials.exchange import Exchange, Sender
 from tokens_cli.trials.fixes import advice_without_a_fix, fixes_for
@@ -84,10 +84,10 @@ class RouteTest:
     async def _fault(self, probe: Probe, call: RouteCall, sender: Sender) -> Fault | None:
         async def send(request: Json) -> Exchange:
             """Several checks read the answer to the same request, so each request is sent only once."""
-            probing = replace(call, request=call.request | request)
-            limit = probing.caller_format.output_limit(probing.request)
+            probing = replace(call, caller_body=call.caller_body | request)
+            limit = probing.caller_format.output_limit(probing.caller_body)
             bounds = Bounds(limit and min(limit, call.model.max_output_tokens))
-            sent = probing.build(bounds).sent
+            sent = probing.build(bounds).http
             key = sent.url, call.provider.auth or sent.auth, sent.body
             if key not in self._exchanges:
                 self._exchanges[key] = await sender.send(probing, bounds)
@@ -128,7 +128,7 @@ def _tests_of(catalog: Catalog, alias: str) -> Iterator[RouteTest]:
 
 def _checks_for(call: RouteCall, speaks: tuple[str, ...]) -> dict[str, Probe]:
     """Chat is not tested with a request that the gateway would send to Responses."""
-    name = call.api_format.name
+    name = call.provider_format.name
     if name not in _CONVERSATION_FORMATS:
         return _OTHER_CHECKS.get(name, {})
     has_responses = name == "chat" and "responses" in speaks

@@ -5,12 +5,12 @@ from typing import cast
 from shared.billing.output_limit import highest_limit
 from shared.catalog.schema import Catalog, Format
 from shared.estimate.prompt import Prompt
-from shared.gateway.estimating import quick_estimate
 from shared.gateway.model_request import check_request
+from shared.gateway.quick_estimate import quick_estimate
 from shared.gateway.route_calls import RouteCall
 from shared.wire.bounds import Bounds
-from shared.wire.formats import FORMATS
 from shared.wire.json import Json
+from shared.wire.registry import FORMATS
 from shared.wire.request import parse, parts_of
 from tokens_cli.failure import ExitCode, Failure
 from tokens_cli.output import aside
@@ -28,7 +28,7 @@ def prepare(
     if endpoint is None:
         aside(f"Read as a request to /v1{FORMATS[name].path}. Pass --endpoint if it is another.")
     request = check_request(FORMATS[name], catalog, body, {"anthropic-beta": beta} if beta else {})
-    call = next((call for call in request.calls if provider in (None, call.route.provider)), None)
+    call = next((call for call in request.route_calls if provider in (None, call.route.provider)), None)
     if call is None:
         where = f" at '{provider}'" if provider else ""
         raise Failure(f"{request.alias} has no route{where} for this request.", ExitCode.NOT_FOUND)

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from shared.catalog.route_traits import family_id
 from shared.estimate.prompt import Prompt
-from shared.gateway.estimating import reader_of
-from shared.gateway.provider_counts import count_prompt, count_text, text_counter
+from shared.gateway.counting_endpoints import count_prompt, count_text, text_counter
+from shared.gateway.quick_estimate import route_model_of
 from shared.gateway.route_calls import RouteCall
 from shared.providers.client import Providers
 
@@ -22,29 +22,33 @@ class InputCounter:
         counts: dict[str, int] = {}  # of the whole prompt, by model id
         for call in calls:
             tokenizer_is_known = call.traits.encoding and not call.traits.encoding_margin_percent
-            if (tokenizer_is_known and not prompt.attachments) or _count_for(call, counts):
+            if (tokenizer_is_known and not prompt.attachments) or _count_of_same_model(call, counts):
                 continue
             if count := await count_prompt(self._providers, call):
                 counts[_model_id(call)] = count
-        by_reader = {(_model_id(call), reader_of(call)): call for call in calls}
-        return max([await self._bound(prompt, it, _count_for(it, counts)) for it in by_reader.values()])
+        distinct = {(_model_id(call), route_model_of(call)): call for call in calls}
+        return max(
+            [await self._bound(prompt, it, _count_of_same_model(it, counts)) for it in distinct.values()]
+        )
 
     async def _bound(self, prompt: Prompt, call: RouteCall, prompt_count: int | None) -> int:
-        reader = reader_of(call)
-        quick = prompt.quick_bound(reader)
+        route_model = route_model_of(call)
+        quick = prompt.quick_bound(route_model)
         if prompt_count:
-            return max(prompt_count, min(quick, prompt_count + prompt.uncounted_tokens(reader)))
+            return max(prompt_count, min(quick, prompt_count + prompt.uncounted_tokens(route_model)))
         text_count = None
         if (counter := text_counter(call)) and not call.traits.encoding:
             text = await asyncio.wrap_future(self._thread.submit(prompt.all_text))
             text_count = await count_text(self._providers, call, counter, text)
-        if not (text_count or prompt.can_be_read(reader)):
+        if not (text_count or prompt.can_be_counted(route_model)):
             return quick
-        read = await asyncio.wrap_future(self._thread.submit(prompt.read_bound, reader, text_count))
-        return min(quick, read)
+        counted = await asyncio.wrap_future(
+            self._thread.submit(prompt.counted_bound, route_model, text_count)
+        )
+        return min(quick, counted)
 
 
-def _count_for(call: RouteCall, counted: dict[str, int]) -> int | None:
+def _count_of_same_model(call: RouteCall, counted: dict[str, int]) -> int | None:
     """One count serves the same model at another host, where its id has a prefix or a version."""
     name = _model_id(call)
     return next((count for model, count in counted.items() if _is_same_model(model, name)), None)
@@ -56,6 +60,6 @@ def _is_same_model(counted: str, other: str) -> bool:
 
 
 def _model_id(call: RouteCall) -> str:
-    """In one spelling, since hosts differ in that."""
-    known = family_id(call.request["model"], call.model, call.route, call.provider)
+    """Hosts spell one model's id in different ways, so this makes them comparable."""
+    known = family_id(call.caller_body["model"], call.model, call.route, call.provider)
     return (known or call.route.model).lower().replace(".", "-")

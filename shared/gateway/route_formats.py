@@ -3,7 +3,7 @@
 from shared.catalog.schema import Catalog, Model, Route
 from shared.translate.registry import translation_targets
 from shared.wire.format import ApiFormat
-from shared.wire.formats import FORMATS
+from shared.wire.registry import FORMATS
 
 
 def routes_for(catalog: Catalog, model: Model, api_format: ApiFormat) -> list[tuple[Route, ApiFormat]]:

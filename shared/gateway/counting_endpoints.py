@@ -38,25 +38,25 @@ _ANY_OUTPUT_LIMIT = 32_000  # a translation needs one, and leaves thinking out b
 
 
 @dataclass(frozen=True, slots=True)
-class _Counter:
-    path: str  # below the format's own
-    fields: tuple[str, ...]  # it refuses the others
+class _Endpoint:
+    path: str  # added to the format's own path
+    fields: tuple[str, ...]  # the only fields that it takes
 
 
 _SHARED_FIELDS = ("model", "tools", "tool_choice")
-_COUNTERS: dict[ApiFormat, _Counter] = {
-    MESSAGES: _Counter(
+_ENDPOINTS: dict[ApiFormat, _Endpoint] = {
+    MESSAGES: _Endpoint(
         "/count_tokens",
         (*_SHARED_FIELDS, "messages", "system", "thinking", "output_config", "output_format"),
     ),
-    RESPONSES: _Counter(
+    RESPONSES: _Endpoint(
         "/input_tokens",
         (*_SHARED_FIELDS, "input", "instructions", "reasoning", "text", "parallel_tool_calls"),
     ),
 }
 
 
-def has_counter(call: RouteCall) -> bool:
+def provider_can_count(call: RouteCall) -> bool:
     return bool(text_counter(call) or _counting_call(call))
 
 
@@ -79,20 +79,20 @@ async def count_text(providers: Providers, call: RouteCall, counter: TextCounter
 def _counting_call(call: RouteCall) -> RouteCall | None:
     """The same request in the format that this route can count, if there is one."""
     speaks = call.route.speaks or call.provider.speaks
-    if call.api_format is MESSAGES:
+    if call.provider_format is MESSAGES:
         return call if "count_tokens" in speaks else None
     if not PROFILES[call.provider.profile_name].counts_responses or "responses" not in speaks:
         return None
-    if call.api_format is RESPONSES:
+    if call.provider_format is RESPONSES:
         return call
     translatable = RESPONSES.name in translation_targets(call.caller_format.name, call.model)
-    return replace(call, api_format=RESPONSES) if translatable else None
+    return replace(call, provider_format=RESPONSES) if translatable else None
 
 
 def _left_out_input(counting: RouteCall, call: RouteCall) -> bool:
     """Whether a translation that was made only for counting dropped a part of some turn."""
     translation = None if counting is call else counting.translation
-    return translation is not None and any(field not in call.request for field in translation.dropped)
+    return translation is not None and any(field not in call.caller_body for field in translation.dropped)
 
 
 async def _ask(providers: Providers, request: Callable[[], ProviderRequest], field: str) -> int | None:
@@ -123,13 +123,13 @@ def _text_request(call: RouteCall, counter: TextCounter, text: str) -> ProviderR
 
 
 def _counting_request(call: RouteCall) -> ProviderRequest:
-    counter, sent = _COUNTERS[call.api_format], call.build(Bounds(_ANY_OUTPUT_LIMIT)).sent
-    body: Json = {name: value for name, value in decode(sent.body).items() if name in counter.fields}
-    # A counter may refuse a tool that the provider runs, so the caller allows for those separately.
+    endpoint, sent = _ENDPOINTS[call.provider_format], call.build(Bounds(_ANY_OUTPUT_LIMIT)).http
+    body: Json = {name: value for name, value in decode(sent.body).items() if name in endpoint.fields}
+    # The endpoint may refuse a tool that the provider runs. `Prompt.uncounted_tokens` allows for those.
     if any(map(runs_at_provider, tools := objects_in(body.get("tools")))):
         body["tools"] = [tool for tool in tools if not runs_at_provider(tool)]
         body.pop("tool_choice", None)
         for tool in body["tools"]:
             tool.pop("defer_loading", None)  # a tool search may load it during this request
     address, mark, query = sent.url.partition("?")
-    return replace(sent, url=f"{address}{counter.path}{mark}{query}", body=encode(body))
+    return replace(sent, url=f"{address}{endpoint.path}{mark}{query}", body=encode(body))

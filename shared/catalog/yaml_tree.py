@@ -45,14 +45,14 @@ class Node:
         return [node.plain() for node in self.value] if isinstance(self.value, list) else self.value
 
     def line_of(self, place: Place) -> int:
-        """Where the place is missing, the line of the nearest one above it."""
+        """If the place is not in the file, this is the line of its nearest parent."""
         children: dict[Any, Node] = self.value if isinstance(self.value, dict) else {}
         if isinstance(self.value, list):
             children = dict(enumerate(self.value))
         return children[place[0]].line_of(place[1:]) if place and place[0] in children else self.line
 
 
-def read_outline(source: bytes) -> Node:
+def read_yaml_tree(source: bytes) -> Node:
     try:
         return _Reader(yaml.parse(source, yaml.CSafeLoader)).document()
     except yaml.reader.ReaderError as error:
@@ -88,12 +88,12 @@ class _Reader:
             if event.anchor not in self._anchors:
                 raise Unreadable(line, f"no &{event.anchor} has been completed above this *{event.anchor}")
             node = self._anchors[str(event.anchor)]
-            self._count(line, node.weight, len(place) + node.height)
+            self._add_weight(line, node.weight, len(place) + node.height)
             return node
         if event.tag not in (None, "tag:yaml.org,2002:str"):
             raise Unreadable(line, "a catalog takes no tags. Quote a value that begins with '!'")
         before = self._weight
-        self._count(line, _VALUE_WEIGHT + len(getattr(event, "value", "")), len(place))
+        self._add_weight(line, _VALUE_WEIGHT + len(getattr(event, "value", "")), len(place))
         value = self._value(event, place)
         children = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
         node = Node(
@@ -103,7 +103,7 @@ class _Reader:
             self._anchors[event.anchor] = node
         return node
 
-    def _count(self, line: int, weight: int, depth: int) -> None:
+    def _add_weight(self, line: int, weight: int, depth: int) -> None:
         self._weight += weight
         if depth > MAX_DEPTH:
             raise Unreadable(line, f"values nest more than {MAX_DEPTH} deep")

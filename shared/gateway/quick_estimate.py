@@ -2,11 +2,11 @@
 
 from shared.billing.pricing import Estimate, ServerTool
 from shared.catalog.tool_names import WEB_SEARCH
-from shared.estimate.prompt import Prompt, Reader
+from shared.estimate.prompt import Prompt, RouteModel
 from shared.estimate.server_tools import COMPACTION, ONE_SEARCH, compacts, server_tools
 from shared.estimate.text import generous_tokens
+from shared.gateway.counting_endpoints import provider_can_count
 from shared.gateway.model_request import ModelRequest
-from shared.gateway.provider_counts import has_counter
 from shared.gateway.route_calls import RouteCall
 from shared.wire.json import encode
 from shared.wire.priced_fields import long_cache_fields, unpriced
@@ -15,12 +15,14 @@ from shared.wire.usage import tiers_in
 
 
 def quick_estimate(request: ModelRequest, prompt: Prompt) -> Estimate:
-    """Refuses a request for a tool or a cache life that the model does not price."""
+    """Refuses a request for a tool or a cache lifetime that the model does not price."""
     body, model = request.body, request.model
-    readers = [reader_of(call) for call in request.calls]
-    input_tokens = max(map(prompt.quick_bound, readers))
-    least = max(map(prompt.linked_tokens, readers))
-    countable = any(map(prompt.can_be_read, readers)) or any(map(has_counter, request.calls))
+    route_models = [route_model_of(call) for call in request.route_calls]
+    input_tokens = max(map(prompt.quick_bound, route_models))
+    linked_tokens = max(map(prompt.linked_tokens, route_models))
+    countable = any(map(prompt.can_be_counted, route_models)) or any(
+        map(provider_can_count, request.route_calls)
+    )
     output_limit = _output_limit(request)
     may_crowd_context = output_limit is None and input_tokens + model.max_output_tokens > model.context_window
     long_caches = _long_cache_rates(request)
@@ -37,12 +39,12 @@ def quick_estimate(request: ModelRequest, prompt: Prompt) -> Estimate:
         context_tokens=generous_tokens(prompt.text) + prompt.likely_attached_tokens
         if may_crowd_context
         else None,
-        least_input_tokens=least if countable and least < input_tokens else None,
+        least_input_tokens=linked_tokens if countable and linked_tokens < input_tokens else None,
     )
 
 
-def reader_of(call: RouteCall) -> Reader:
-    return Reader(call.traits, call.model.context_window)
+def route_model_of(call: RouteCall) -> RouteModel:
+    return RouteModel(call.traits, call.model.context_window)
 
 
 def _output_limit(request: ModelRequest) -> int | None:
@@ -51,8 +53,8 @@ def _output_limit(request: ModelRequest) -> int | None:
         return 0
     asked = api_format.output_limit(request.body)
     if asked is None:
-        return api_format.default_limit()
-    return max(asked, *(call.least_output_limit for call in request.calls))
+        return api_format.default_output_limit()
+    return max(asked, *(call.least_output_limit for call in request.route_calls))
 
 
 def _unlimited_output_tokens(request: ModelRequest, prompt: Prompt) -> int:
@@ -60,7 +62,7 @@ def _unlimited_output_tokens(request: ModelRequest, prompt: Prompt) -> int:
     model = request.model
     if not request.api_format.limit_fields:
         return model.max_output_tokens
-    past_limit = any(_writes_past_limit(call, bool(prompt.tools)) for call in request.calls)
+    past_limit = any(_writes_past_limit(call, bool(prompt.tools)) for call in request.route_calls)
     prediction = request.body.get("prediction")
     return (model.max_output_tokens if past_limit else 0) + (len(encode(prediction)) if prediction else 0)
 
@@ -76,8 +78,8 @@ def _server_tools(request: ModelRequest, prompt: Prompt) -> tuple[ServerTool, ..
     if not request.api_format.limit_fields:  # a compaction or an embedding runs no tool
         return ()
     tools: tuple[ServerTool, ...] = ()
-    searches = any(call.traits.always_searches for call in request.calls)
-    if any(call.native for call in request.calls):  # a translation runs no tool at the provider
+    searches = any(call.traits.always_searches for call in request.route_calls)
+    if any(call.native for call in request.route_calls):  # a translation runs no tool at the provider
         check_tools(prompt.tools, price)
         tools = server_tools(request.api_format.name, body, prompt.tools)
         if body.get("web_search_options") is not None:
@@ -88,8 +90,8 @@ def _server_tools(request: ModelRequest, prompt: Prompt) -> tuple[ServerTool, ..
 
 
 def _long_cache_rates(request: ModelRequest) -> set[str]:
-    """The names of the rates for the long cache lives that the request asks for."""
-    if not any(call.native or call.api_format.keeps_cache_marks for call in request.calls):
+    """The names of the rates for the long cache lifetimes that the request asks for."""
+    if not any(call.native or call.provider_format.keeps_cache_marks for call in request.route_calls):
         return set()
     fields = long_cache_fields(request.body, request.parts)
     for rate, field in fields.items():

@@ -1,4 +1,4 @@
-"""The two shapes of an error."""
+"""Writes an error for a caller, in OpenAI's shape or Anthropic's."""
 
 from collections.abc import Callable
 

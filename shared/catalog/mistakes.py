@@ -7,10 +7,10 @@ from typing import Any, get_args, get_origin
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from shared.catalog.outline import Place
 from shared.catalog.schema import Catalog
 from shared.catalog.suggestions import nearest, suggestion
 from shared.catalog.values import SPELLINGS, Section
+from shared.catalog.yaml_tree import Place
 
 _CAUSES = {
     "missing": "missing",
@@ -30,7 +30,7 @@ _CAUSES = {
     "int_type": "must be a whole number",
     "value_error": "{error}",
 }
-# What people bring from other gateways, and no likeness of spelling would find.
+# Other gateways' names for our fields. They are spelled too differently for `nearest` to find.
 _SYNONYMS = {
     "api_key": "secret",
     "key": "secret",
@@ -40,8 +40,8 @@ _SYNONYMS = {
 }
 
 
-def causes(error: ValidationError, most: int) -> Iterator[tuple[Place, str]]:
-    mistakes = error.errors(include_url=False)[:most]
+def schema_mistakes(error: ValidationError, at_most: int) -> Iterator[tuple[Place, str]]:
+    mistakes = error.errors(include_url=False)[:at_most]
     meant = {_meant(mistake["loc"]) for mistake in mistakes if mistake["type"] == "extra_forbidden"}
     above = {mistake["loc"][:depth] for mistake in mistakes for depth in range(len(mistake["loc"]))}
     for mistake in mistakes:
