@@ -16,7 +16,7 @@ class Chain:
         body: Json,
         target: Target,
     ) -> None:
-        """`callers_names` renames the chat fields that `from_chat` may drop to those that the caller sent."""
+        """`callers_names` maps a chat field that `from_chat` may drop to the caller's name for it."""
         self._first = to_chat(body, replace(target, chained=True))
         chat = self._first.request(None) | {"stream_options": {"include_usage": True}}
         self._second = from_chat(chat, target)

@@ -1,11 +1,20 @@
 """The pieces of a request to a chat provider."""
 
 from shared.translate import notes
+from shared.translate.reading import given
 from shared.wire.json import Json
 
 
 def text_part(text: str) -> Json:
     return {"type": "text", "text": text}
+
+
+def image_part(url: str, detail: str | None = None) -> Json:
+    return {"type": "image_url", "image_url": {"url": url} | given(detail=detail)}
+
+
+def function_call(call_id: str, name: str, arguments: str) -> Json:
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
 def user_message(parts: list[Json]) -> Json:
@@ -17,7 +26,7 @@ def user_message(parts: list[Json]) -> Json:
 def tool_message(call_id: str, parts: list[Json], *, chained: bool) -> tuple[Json, list[Json]]:
     """The tool message, and the parts for a user message that must follow all the tool messages.
 
-    A chat provider takes only text in a tool message. The format after a chained translation takes any part.
+    A chat provider takes only text in a tool message. If the request is translated again, any part may stay.
     """
     attachments = [part for part in parts if part["type"] != "text"]
     if attachments and chained:

@@ -75,7 +75,7 @@ class StreamOptions(Struct):
 class Request(Cacheable):
     model: str
     messages: list[Json]
-    max_tokens: int | float | None = None  # the limit that was held is sent in place of either limit
+    max_tokens: int | float | None = None  # both are replaced by the limit that the hold covers
     max_completion_tokens: int | float | None = None
     n: int | float | None = None
     stream: bool | None = None

@@ -104,6 +104,11 @@ def given(**fields: object) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
 
 
+def without(fields: Json, omitted: str) -> Json:
+    """A copy that lacks one field."""
+    return {name: value for name, value in fields.items() if name != omitted}
+
+
 def dropped_names(names: Collection[str]) -> list[str]:
     """The names for `x-tokens-dropped`, in order."""
     return sorted({_for_a_header(name) for name in names})[: 2 * _MOST_DROPPED]

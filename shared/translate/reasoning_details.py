@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from io import StringIO
 
+from shared.translate.reading import without
 from shared.wire.json import Json, as_object, objects_in
 
 OUR_ID_PREFIX = "rs_tokens"  # of the entries that are made from a Responses provider's reasoning
@@ -35,7 +36,8 @@ def without_our_details(body: Json) -> Json:
     messages = body.get("messages")
     if not isinstance(messages, list) or not any(map(_has_ours, messages)):
         return body
-    return body | {"messages": [_without_details(each) if _has_ours(each) else each for each in messages]}
+    kept = [without(each, "reasoning_details") if _has_ours(each) else each for each in messages]
+    return body | {"messages": kept}
 
 
 def detail_text(detail: Json) -> str:
@@ -47,10 +49,6 @@ def _has_ours(message: object) -> bool:
     if not (details := as_object(message).get("reasoning_details")):
         return False
     return any(str(detail.get("id")).startswith(OUR_ID_PREFIX) for detail in objects_in(details))
-
-
-def _without_details(message: Json) -> Json:
-    return {name: value for name, value in message.items() if name != "reasoning_details"}
 
 
 def _text_field(detail: Json) -> str:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from shared.translate.reading import without
 from shared.translate.reasoning_state import is_ours
 from shared.wire.json import Json, as_object, objects_in
 
@@ -37,6 +38,11 @@ def loop_lacks_thinking(messages: list[Any]) -> bool:
     return opening is not None and not any(map(is_thinking, opening[:1]))
 
 
+def forces_a_call(body: Json) -> bool:
+    """Whether a Messages request forces a tool call, which Anthropic refuses beside a thinking budget."""
+    return as_object(body.get("tool_choice")).get("type") in ("any", "tool")
+
+
 def is_thinking(block: Json) -> bool:
     return block.get("type") in THINKING_TYPES
 
@@ -52,7 +58,7 @@ def _is_ours(block: Json) -> bool:
 
 def with_thinking_off(body: Json) -> Json:
     """Also removes any edit that clears old thinking, which Anthropic refuses when thinking is off."""
-    body = {name: value for name, value in body.items() if name != "thinking"}
+    body = without(body, "thinking")
     management = as_object(body.get("context_management"))
     if edits := objects_in(management.get("edits")):
         others = [edit for edit in edits if not str(edit.get("type")).startswith("clear_thinking")]

@@ -18,7 +18,7 @@ class Target:
     cache_breakpoints: bool = False
     provider: str = ""  # its name in the catalog
     traits: Traits = field(default_factory=Traits)
-    # Whether the chat request will be translated again. It may then hold what no chat provider takes:
+    # Whether the chat request will be translated again. If so, it may contain what no chat provider takes:
     # a PDF by URL, and images and files inside a tool message.
     chained: bool = False
 
@@ -49,7 +49,7 @@ class Translation(Protocol):
         """The fields of the request that were left out. Complete once `request` has been called."""
 
     def request(self, output_limit: int | None) -> Json:
-        """The provider's request, with the output limit that was held."""
+        """The provider's request, with the output limit that the hold covers."""
 
     def answer(self, answer: Json) -> Json: ...
 

@@ -4,7 +4,7 @@ from shared.wire.json import Json
 
 
 def add_breakpoints(tools: list[Json], system: list[Json], turns: list[Json]) -> None:
-    """Sets up to four breakpoints, Anthropic's most, unless the caller set any.
+    """Adds at most four breakpoints, which is Anthropic's limit, unless the caller set any.
 
     The one on the last user turn writes the cache. The one on the user turn before reads what the previous
     request wrote. Without it Anthropic looks back only 20 blocks, and parallel calls can add more than that.

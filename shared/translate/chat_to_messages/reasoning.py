@@ -6,10 +6,10 @@ from shared.catalog.traits import Traits
 from shared.translate import chat_shapes as shapes
 from shared.translate.reasoning_details import ReasoningDetails, detail_text
 from shared.wire.json import Json
+from shared.wire.messages import MIN_THINKING_BUDGET
 
 # OpenRouter's name for Anthropic's signatures. Clients that know its shape keep it and send it back.
 _FORMAT = "anthropic-claude-v1"
-_LEAST_BUDGET = 1_024
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,8 +19,8 @@ class Effort:
 
     def with_budget(self, output_limit: int) -> Json | None:
         """A quarter of the limit is kept for the answer. None if that leaves too small a budget."""
-        budget = min(max(self.budget_tokens, _LEAST_BUDGET), output_limit * 3 // 4)
-        return {"type": "enabled", "budget_tokens": budget} if budget >= _LEAST_BUDGET else None
+        budget = min(max(self.budget_tokens, MIN_THINKING_BUDGET), output_limit * 3 // 4)
+        return {"type": "enabled", "budget_tokens": budget} if budget >= MIN_THINKING_BUDGET else None
 
     @property
     def anthropic_level(self) -> str:

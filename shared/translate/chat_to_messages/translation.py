@@ -13,7 +13,7 @@ from shared.translate.chat_writer import ChatWriter
 from shared.translate.names import Renaming
 from shared.translate.reading import RequestReader, given
 from shared.translate.schemas import enforceable_by_anthropic
-from shared.translate.thinking_blocks import is_thinking, loop_lacks_thinking
+from shared.translate.thinking_blocks import forces_a_call, is_thinking, loop_lacks_thinking
 from shared.translate.translation import Target
 from shared.wire.json import Json, encode
 
@@ -28,20 +28,20 @@ class ChatToMessages:
         declared = declared_tools(request, self._reader)
         custom_tools = custom_tool_names(declared, names)
         self._traits = target.traits
-        self._adapts = target.traits.thinking in ("either", "adaptive")
+        self._is_adaptive = target.traits.thinking in ("either", "adaptive")
         self._effort = effort_of(request) if target.reasons else None
         self._format, instructions = self._output_format()
         tools = tool_fields(request, declared, self._reader, names)
         self._request = self._prompt(target, tools, CallReader(names, custom_tools), instructions)
-        unforced = self._forces_a_call() and target.traits.forced_calls == "never"
-        if unforced:
+        asks_in_words = forces_a_call(self._request) and target.traits.forced_calls == "never"
+        if asks_in_words:
             self._ask_for_the_call()
         self._writer = ChatWriter(
             alias=request.model,
             names=names,
             # Signed thinking is valid only after the same prompt. The next turn will lack the instruction
             # that was added to this one, so the caller is not given thinking to send back.
-            shows_reasoning=target.reasons and not unforced,
+            shows_reasoning=target.reasons and not asks_in_words,
             wants_usage=request.wants_usage,
             custom_tools=custom_tools,
         )
@@ -49,7 +49,7 @@ class ChatToMessages:
     def request(self, output_limit: int | None) -> Json:
         thinking = self._thinking(output_limit or 0)
         output = given(format=self._format)
-        if self._effort and self._adapts:
+        if self._effort and self._is_adaptive:
             output["effort"] = self._effort.anthropic_level
         request = self._request | given(
             max_tokens=output_limit, thinking=thinking, output_config=output or None
@@ -104,12 +104,9 @@ class ChatToMessages:
             return None
         if not self._traits.reasons_unasked and loop_lacks_thinking(self._request["messages"]):
             return None
-        if self._adapts:
+        if self._is_adaptive:
             return adaptive_thinking(self._traits)
-        return None if self._forces_a_call() else self._effort.with_budget(output_limit)
-
-    def _forces_a_call(self) -> bool:
-        return self._request.get("tool_choice", {}).get("type") in ("any", "tool")
+        return None if forces_a_call(self._request) else self._effort.with_budget(output_limit)
 
     def _ask_for_the_call(self) -> None:
         """For a model that refuses a forced `tool_choice`."""
@@ -121,9 +118,9 @@ class ChatToMessages:
 
     def _drop_reasoning(self) -> None:
         """Reports the reasoning setting as dropped, unless it asked for none and the model will obey."""
-        met = self._writer.shows_reasoning and self._effort is None and not self._traits.reasons_unasked
+        obeyed = self._writer.shows_reasoning and self._effort is None and not self._traits.reasons_unasked
         for name in ("reasoning_effort", "reasoning"):
-            if getattr(self._asked, name) and not met:
+            if getattr(self._asked, name) and not obeyed:
                 self._reader.drop(name)
 
     def _sampling(self, *, thinks: bool) -> Json:

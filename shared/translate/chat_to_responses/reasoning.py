@@ -15,7 +15,7 @@ _FORMAT = "openai-responses-v1"
 
 
 def origin_of(target: Target) -> str:
-    """The beginning of the `id` of each entry that this route makes.
+    """The prefix of the `id` of each entry that this route makes.
 
     A provider rejects reasoning that was encrypted for another model or account, so an entry goes back
     only to the route that made it. It is a digest, which keeps the route's names from the caller.

@@ -74,7 +74,7 @@ class ChatToResponses:
     def _reasoning(self, request: shapes.Request, target: Target) -> Json | None:
         if (effort := request.effort) in (None, "default"):  # Groq's word for leaving it to the model
             return None
-        # Chat itself would have carried the effort, whatever capabilities the catalog lists.
+        # An OpenAI reasoning model gets the effort even if the catalog does not list `reasoning`.
         if not (target.reasons or target.traits.is_openai_reasoning_model):
             self._reader.drop("reasoning_effort" if request.reasoning_effort else "reasoning")
             return None

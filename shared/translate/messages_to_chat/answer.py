@@ -21,11 +21,11 @@ class MessagesWriter:
     names: Renaming
     thinks: bool  # whether the caller turned thinking on
     reads_thinking: bool  # whether it also wants the thinking text
-    may_loop: bool  # whether the provider may want its reasoning back with a tool's result
+    keeps_reasoning: bool  # whether the provider may want its reasoning back with a tool's result
 
     def reasoning_state(self) -> ReasoningState:
-        keeps_text = self.may_loop and not self.reads_thinking
-        return ReasoningState(self.provider_model, keeps_text=keeps_text, keeps_details=self.may_loop)
+        keeps_text = self.keeps_reasoning and not self.reads_thinking
+        return ReasoningState(self.provider_model, keeps_text=keeps_text, keeps_details=self.keeps_reasoning)
 
     def message(self, completion_id: str | None, usage: Json | None) -> Json:
         return {
@@ -65,7 +65,7 @@ def whole_answer(answer: Json, writer: MessagesWriter) -> Json:
     if writer.thinks and token:
         shown = reasoning if writer.reads_thinking else ""
         content.insert(0, {"type": "thinking", "thinking": shown, "signature": token})
-    elif writer.may_loop and tracker.calls and token:
+    elif writer.keeps_reasoning and tracker.calls and token:
         content.append(state_block(token))
     reason = choice.early_end or ordinary_end(called=bool(tracker.calls), refused=bool(reply.refusal))
     return writer.message(completion.id, openai_usage_in(answer)) | {

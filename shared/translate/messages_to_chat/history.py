@@ -5,7 +5,14 @@ from itertools import groupby
 
 from shared.translate import notes
 from shared.translate.attachments import InlinePdf, file_part
-from shared.translate.chat_request import joined, text_part, tool_message, user_message
+from shared.translate.chat_request import (
+    function_call,
+    image_part,
+    joined,
+    text_part,
+    tool_message,
+    user_message,
+)
 from shared.translate.messages_to_chat import ids, shapes
 from shared.translate.names import Renaming
 from shared.translate.reading import Place, RequestReader, Shapes, Typed, invalid
@@ -108,8 +115,8 @@ class ChatFromTurns:
         return [message] if says_something else []
 
     def _call(self, use: shapes.ToolUse) -> Json:
-        function = {"name": self._names.for_provider(use.name), "arguments": encode(use.input).decode()}
-        return {"id": ids.call_id(use.id), "type": "function", "function": function}
+        name = self._names.for_provider(use.name)
+        return function_call(ids.call_id(use.id), name, encode(use.input).decode())
 
     def _blocks(self, content: shapes.Content, known: Shapes, place: Place) -> Iterator[tuple[Typed, Place]]:
         if isinstance(content, str):
@@ -139,12 +146,10 @@ class ChatFromTurns:
 
     def _image(self, source: shapes.Source, place: Place) -> Json:
         if source.type == "url" and source.url:
-            url = source.url
-        elif source.type == "base64" and source.media_type and source.data:
-            url = f"data:{source.media_type};base64,{source.data}"
-        else:
-            raise invalid((*place, "source"), "Expected a `url`, or `base64` with `media_type` and `data`.")
-        return {"type": "image_url", "image_url": {"url": url}}
+            return image_part(source.url)
+        if source.type == "base64" and source.media_type and source.data:
+            return image_part(f"data:{source.media_type};base64,{source.data}")
+        raise invalid((*place, "source"), "Expected a `url`, or `base64` with `media_type` and `data`.")
 
     def _document(self, source: shapes.Source, place: Place) -> list[Json]:
         if source.type == "text":

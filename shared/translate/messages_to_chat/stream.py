@@ -29,7 +29,7 @@ class MessagesEventsFromChunks:
         self._open: Source | None = None
         self._index = -1
         self._arguments = StringIO()  # of the open call
-        self._takes_none = False  # whether the open call has sent empty arguments
+        self._arguments_are_empty = False  # whether the open call has sent `{}` or `null`
         self._closed: set[TrackedCall] = set()
         self._waiting: dict[Source, list[str]] = {}
 
@@ -52,7 +52,7 @@ class MessagesEventsFromChunks:
             events += self._begin("text")
         events += self._close()
         called = bool(self._tracker.calls)
-        if called and self._writer.may_loop and (token := self._state.take_token()):
+        if called and self._writer.keeps_reasoning and (token := self._state.take_token()):
             events += [self._block_start(state_block(token)), self._block_stop()]
         reason = self._early_end or ordinary_end(called=called, refused=self._refused)
         ending = {"stop_reason": reason, "stop_sequence": None}
@@ -68,7 +68,11 @@ class MessagesEventsFromChunks:
 
     def _message_delta(self, said: ChatMessage) -> list[Json]:
         writer, events = self._writer, []
-        if (writer.thinks or writer.may_loop) and (reasoning := self._state.read(said)) and writer.thinks:
+        if (
+            (writer.thinks or writer.keeps_reasoning)
+            and (reasoning := self._state.read(said))
+            and writer.thinks
+        ):
             events += self._add("thinking", reasoning if writer.reads_thinking else "")
         if text := said.text:
             self._refused |= bool(said.refusal)
@@ -99,7 +103,7 @@ class MessagesEventsFromChunks:
         if not isinstance(self._open, TrackedCall):
             return True
         if not self._arguments.tell():
-            return self._takes_none
+            return self._arguments_are_empty
         return self._open.looks_ended and parse_arguments(self._arguments.getvalue()) is not None
 
     def _send_waiting(self, source: Source) -> list[Json]:
@@ -112,7 +116,7 @@ class MessagesEventsFromChunks:
         events = self._close()
         self._open = source
         if isinstance(source, TrackedCall):
-            self._arguments, self._takes_none = StringIO(), False
+            self._arguments, self._arguments_are_empty = StringIO(), False
             block = self._writer.tool_use(source)
         elif source == "thinking":
             block = {"type": "thinking", "thinking": "", "signature": ""}
@@ -129,7 +133,7 @@ class MessagesEventsFromChunks:
             return [self._block_delta({"type": "thinking_delta", "thinking": piece})]
         # The SDKs parse after each delta. They fail on white space alone, and on text after a `{}`.
         if not self._arguments.tell() and piece.strip() in NO_ARGUMENTS:
-            self._takes_none |= not piece.isspace()
+            self._arguments_are_empty |= not piece.isspace()
             return []
         self._arguments.write(piece)
         return [self._block_delta({"type": "input_json_delta", "partial_json": piece})]

@@ -43,7 +43,7 @@ class MessagesToChat:
             names=self._names,
             thinks=thinking is not None,
             reads_thinking=thinking is not None and thinking.display != "omitted",
-            may_loop=target.reasons and "tools" in self._request,
+            keeps_reasoning=target.reasons and "tools" in self._request,
         )
 
     def request(self, output_limit: int | None) -> Json:

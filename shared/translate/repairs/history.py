@@ -55,7 +55,7 @@ def fit_responses_history(draft: Draft) -> None:
 
 
 def _all_objects(value: object) -> list[Json]:
-    """The list, if it holds only objects. Otherwise nothing: the provider will refuse a malformed list."""
+    """The list, if it holds only objects. Otherwise `[]`, and the provider will refuse the request."""
     objects = objects_in(value)
     return objects if isinstance(value, list) and len(objects) == len(value) else []
 

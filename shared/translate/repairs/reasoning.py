@@ -3,8 +3,9 @@
 from typing import get_args
 
 from shared.catalog.traits import Effort, Traits
+from shared.translate.reading import without
 from shared.translate.repairs.draft import Draft
-from shared.translate.thinking_blocks import loop_lacks_thinking, with_thinking_off
+from shared.translate.thinking_blocks import forces_a_call, loop_lacks_thinking, with_thinking_off
 from shared.wire.json import as_object, objects_in
 from shared.wire.messages import MIN_THINKING_BUDGET
 
@@ -13,7 +14,7 @@ _MOST_BUDGET = 16_384
 
 
 def nearest_effort(asked: object, traits: Traits) -> object:
-    """The highest level that the model takes up to the one asked for, or else its lowest.
+    """The model's highest level that is not above the one asked for, or else its lowest level.
 
     None if it takes no effort at all. A level that is not known here is left for the provider to judge.
     """
@@ -55,9 +56,8 @@ def fit_chat_tool_choice(draft: Draft) -> None:
 
 
 def fit_messages_tool_choice(draft: Draft) -> None:
-    if draft.traits.forced_calls == "never" and _forces_a_call(draft):
-        kept = {name: value for name, value in draft.body["tool_choice"].items() if name != "name"}
-        draft.override("tool_choice", kept | {"type": "auto"})
+    if draft.traits.forced_calls == "never" and forces_a_call(draft.body):
+        draft.override("tool_choice", without(draft.body["tool_choice"], "name") | {"type": "auto"})
 
 
 def fit_thinking(draft: Draft) -> None:
@@ -67,7 +67,7 @@ def fit_thinking(draft: Draft) -> None:
         case "disabled" if not traits.can_disable_thinking:
             draft.drop("thinking")
         case "enabled" if traits.thinking == "adaptive":
-            kept = {name: value for name, value in thinking.items() if name != "budget_tokens"}
+            kept = without(thinking, "budget_tokens")
             draft.body["thinking"] = {"display": "summarized"} | kept | {"type": "adaptive"}
             draft.dropped.add("thinking.budget_tokens")
         case "adaptive" if traits.thinking == "budget":
@@ -94,14 +94,10 @@ def _fit_effort_in(draft: Draft, field: str) -> None:
         draft.body[field] = kept
 
 
-def _forces_a_call(draft: Draft) -> bool:
-    return as_object(draft.body.get("tool_choice")).get("type") in ("any", "tool")
-
-
 def _budget_for(draft: Draft) -> int | None:
     """A thinking budget of half the output limit, or None if Anthropic would refuse one on this turn."""
     limit = draft.body.get("max_tokens")
     budget = min(limit // 2, _MOST_BUDGET) if type(limit) is int else 0
-    if _forces_a_call(draft) or loop_lacks_thinking(objects_in(draft.body.get("messages"))):
+    if forces_a_call(draft.body) or loop_lacks_thinking(objects_in(draft.body.get("messages"))):
         return None
     return budget if budget >= MIN_THINKING_BUDGET else None

@@ -4,7 +4,7 @@ from typing import Any
 
 from shared.translate.arguments import arguments_text
 from shared.translate.attachments import file_part
-from shared.translate.chat_request import tool_message
+from shared.translate.chat_request import function_call, image_part, text_part, tool_message
 from shared.translate.notes import TOOL_FAILED
 from shared.translate.reading import given, invalid
 from shared.wire.json import Json, as_object, objects_in
@@ -97,7 +97,7 @@ def _split_results(message: Any, dropped: list[str]) -> tuple[list[Json], list[A
 
 def _result_parts(result: Json) -> list[Json]:
     content = result.get("content") or ""
-    parts = [_part(block) for block in content] if isinstance(content, list) else [_text(content)]
+    parts = [_part(block) for block in content] if isinstance(content, list) else [text_part(content)]
     for part in parts:
         match part:
             case {"type": "text", "text": str()}:
@@ -111,25 +111,20 @@ def _result_parts(result: Json) -> list[Json]:
 def _part(part: Any) -> Any:
     match part:
         case {"type": "input_text" | "output_text", "text": text}:
-            return _text(text)
+            return text_part(text)
         case {"type": "input_image", "image_url": str(url)}:
-            return {"type": "image_url", "image_url": given(url=url, detail=part.get("detail"))}
+            return image_part(url, part.get("detail"))
         case {"type": "input_file", "file_data": str(data)}:
             return file_part(data, part.get("filename"))
         case {"type": "image", "source": {"type": "url", "url": url}}:
-            return {"type": "image_url", "image_url": {"url": url}}
+            return image_part(url)
         case {"type": "image", "source": {"type": "base64", "media_type": media_type, "data": data}}:
-            return {"type": "image_url", "image_url": {"url": f"data:{media_type};base64,{data}"}}
+            return image_part(f"data:{media_type};base64,{data}")
     return part
 
 
-def _text(text: object) -> Json:
-    return {"type": "text", "text": text}
-
-
-def _function_call(call_id: object, name: object, arguments: object) -> Json:
-    function = {"name": name, "arguments": arguments_text(arguments) or "{}"}
-    return {"id": call_id, "type": "function", "function": function}
+def _function_call(call_id: str, name: str, arguments: object) -> Json:
+    return function_call(call_id, name, arguments_text(arguments) or "{}")
 
 
 def _add_call(messages: list[Json], call: Json) -> None:

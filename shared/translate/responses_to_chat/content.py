@@ -10,8 +10,8 @@ from shared.translate.attachments import (
     read_file,
     read_image,
 )
-from shared.translate.chat_request import text_part
-from shared.translate.reading import Place, RequestReader, Shapes, Typed, given, invalid
+from shared.translate.chat_request import image_part, text_part
+from shared.translate.reading import Place, RequestReader, Shapes, Typed, invalid
 from shared.translate.responses_to_chat import shapes
 from shared.translate.translation import Target
 from shared.wire.json import Json
@@ -41,7 +41,7 @@ class PartReader:
         match part:
             case shapes.Text(text=text) | shapes.Refusal(refusal=text):
                 return text_part(text)
-            case shapes.Private(encrypted_content=text):
+            case shapes.EncryptedArgument(encrypted_content=text):
                 if not text.startswith(_OPENAI_CIPHERTEXT):
                     return text_part(text)
                 self._reader.drop(part.type)
@@ -53,10 +53,9 @@ class PartReader:
 
     def _image(self, url: str, detail: str | None, place: Place) -> Json:
         if self._chained and url.startswith("data:"):
-            read_image(
-                url, place
-            )  # checked now, so that a refusal names the place in the caller's own request
-        return {"type": "image_url", "image_url": given(url=url, detail=_DETAILS.get(detail or ""))}
+            # Checked now, so that an error names the place in the caller's own request.
+            read_image(url, place)
+        return image_part(url, _DETAILS.get(detail or ""))
 
     def _file(self, file: shapes.File, place: Place) -> Json:
         data = file.file_data or file.file_url

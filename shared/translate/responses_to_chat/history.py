@@ -8,7 +8,7 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
 from shared.translate import notes
-from shared.translate.chat_request import joined, text_part, tool_message, user_message
+from shared.translate.chat_request import function_call, joined, text_part, tool_message, user_message
 from shared.translate.custom_tools import wrap_input
 from shared.translate.reading import Place, RequestReader, Typed, invalid
 from shared.translate.reasoning_state import restore
@@ -107,8 +107,7 @@ class ChatFromItems:
 
     def _call(self, call_id: str, name: str, namespace: str | None, arguments: str, place: Place) -> None:
         answer = self._assistant_turn()
-        function = {"name": self._registry.name_of(name, namespace), "arguments": arguments}
-        answer.calls.append({"id": call_id, "type": "function", "function": function})
+        answer.calls.append(function_call(call_id, self._registry.name_of(name, namespace), arguments))
         self._unanswered[call_id].append((answer, place))
 
     def _result(self, call_id: str | None, parts: list[Json], place: Place) -> None:

@@ -1,6 +1,7 @@
-"""Cleans the bridge's own output items out of a later request that goes to a native Responses route."""
+"""Marks the output items that we make, and removes them from a later request to a native Responses route."""
 
 from shared.translate.names import made_up_id
+from shared.translate.reading import without
 from shared.translate.reasoning_state import is_ours
 from shared.wire.json import Json, as_object
 
@@ -12,7 +13,7 @@ def item_id(prefix: str) -> str:
 
 
 def without_our_items(body: Json) -> Json:
-    """Removes our reasoning items, which the provider cannot decrypt, and our ids, which it lacks."""
+    """Removes our reasoning items and our ids, because the provider can read neither."""
     items = body.get("input")
     if not isinstance(items, list) or not any(_has_our_id(item) or _is_our_reasoning(item) for item in items):
         return body
@@ -32,4 +33,4 @@ def _is_our_reasoning(item: object) -> bool:
 
 
 def _without_our_id(item: Json) -> Json:
-    return {name: value for name, value in item.items() if name != "id"} if _has_our_id(item) else item
+    return without(item, "id") if _has_our_id(item) else item

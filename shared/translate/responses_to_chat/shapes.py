@@ -1,4 +1,4 @@
-"""What the bridge reads of a Responses request. A field that is not named here is reported as dropped."""
+"""What the translator reads of a Responses request. A field that is not named here is reported as dropped."""
 
 from typing import Any, Literal
 
@@ -54,7 +54,7 @@ class Refusal(Typed):
     refusal: str
 
 
-class Private(Typed):
+class EncryptedArgument(Typed):
     """A tool argument that Codex asked to have encrypted. Only OpenAI's own API encrypts it."""
 
     encrypted_content: str
@@ -135,7 +135,12 @@ class MoreTools(Item):
 
 
 TEXT_PARTS: Shapes = {"input_text": Text, "output_text": Text, "text": Text, "refusal": Refusal}
-USER_PARTS: Shapes = {**TEXT_PARTS, "input_image": Image, "input_file": File, "encrypted_content": Private}
+USER_PARTS: Shapes = {
+    **TEXT_PARTS,
+    "input_image": Image,
+    "input_file": File,
+    "encrypted_content": EncryptedArgument,
+}
 ITEMS: Shapes = {
     "message": Message,
     "agent_message": AgentMessage,
