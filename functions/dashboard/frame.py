@@ -84,7 +84,7 @@ class BaseVisit:
         given = urlencode({name: value for name, value in query.items() if value})
         return f"{self.root}{quote(path)}{'?' if given else ''}{given}"
 
-    def varied(self, **query: object) -> str:
+    def url_with(self, **query: object) -> str:
         """A link to this page with other options."""
         options = {**self.request.query_params, **query}
         return "?" + urlencode({name: value for name, value in options.items() if value})

@@ -1,6 +1,5 @@
 """An account's people, their roles and their budgets. Only owners come here."""
 
-from itertools import islice
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
@@ -21,6 +20,7 @@ from shared.operations.members import (
     remove_member,
     update_member,
 )
+from shared.operations.paging import first_page
 from shared.operations.spend import month_spend
 from shared.operations.typed import parse_count, parse_usd
 
@@ -52,9 +52,9 @@ def invite(visit: Owner, form: SignedForm) -> Response:
 
 @router.get("/changes")
 def changes_page(visit: Owner, before: Annotated[str, Query(max_length=50)] = "") -> Response:
-    changes = list(islice(recent_changes(visit, before, CHANGES_PER_PAGE + 2), CHANGES_PER_PAGE + 1))
-    has_older = len(changes) > CHANGES_PER_PAGE
-    return visit.page("changes.html", changes=changes[:CHANGES_PER_PAGE], before=before, has_older=has_older)
+    recent = recent_changes(visit, before, CHANGES_PER_PAGE + 2)
+    changes, older = first_page(recent, CHANGES_PER_PAGE, lambda change: change.id)
+    return visit.page("changes.html", changes=changes, before=before, older=older)
 
 
 @router.get("/{member_id}")
