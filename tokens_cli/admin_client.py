@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import httpx
 
-from tokens_cli.failure import ExitCode, Failure, Unsure
+from tokens_cli.failure import ExitCode, Failure, OutcomeUnknown
 
 if TYPE_CHECKING:
     from shared.deployment import Deployment
@@ -25,15 +25,10 @@ class AdminClient:
 
     @classmethod
     def over_http(cls, base_url: str, admin_key: str) -> Self:
-        local = is_local(base_url)
-        if not (local or base_url.startswith("https://")):
-            raise Failure(
-                "The URL must begin with https://, or the admin key would travel in the clear.",
-                ExitCode.USAGE,
-            )
+        check_encrypted(base_url, "admin key")
         if not admin_key.strip():
             raise Failure("Put the gateway's admin key in TOKENS_ADMIN_KEY.", ExitCode.USAGE)
-        client = httpx.Client(trust_env=not local)
+        client = httpx.Client(trust_env=not is_local(base_url))
 
         def send(request: httpx.Request) -> httpx.Response:
             request.headers["authorization"] = f"Bearer {admin_key.strip()}"
@@ -76,9 +71,9 @@ class AdminClient:
             message = f"{self._base_url} did not answer ({error})."
             if method == "GET" or isinstance(error, httpx.ConnectError):
                 raise Failure(message, ExitCode.UNREACHABLE) from None
-            raise Unsure(f"{message} The change may have been made.") from None
+            raise OutcomeUnknown(f"{message} The change may have been made.") from None
         if response.is_server_error and method != "GET":
-            raise Unsure(f"{self._refusal(response)} The change may have been made.")
+            raise OutcomeUnknown(f"{self._refusal(response)} The change may have been made.")
         if not response.is_success or not response.headers.get("content-type", "").startswith(
             "application/json"
         ):
@@ -100,6 +95,13 @@ class AdminClient:
             )
             return Failure(message, ExitCode.UNREACHABLE)
         return Failure(message, _EXIT_CODES.get(response.status_code, ExitCode.UNREACHABLE))
+
+
+def check_encrypted(url: str, secret_name: str) -> None:
+    """Refuses to send a secret over plain HTTP to another machine."""
+    if not (is_local(url) or url.startswith("https://")):
+        message = f"The URL must begin with https://, or the {secret_name} would travel in the clear."
+        raise Failure(message, ExitCode.USAGE)
 
 
 def is_local(url: str) -> bool:

@@ -6,7 +6,7 @@ from enum import IntEnum
 class ExitCode(IntEnum):
     REFUSED = 1  # also a check that found a fault
     USAGE = 2
-    UNREACHABLE = 3  # or not let in; a write may have been applied
+    UNREACHABLE = 3  # or access was denied; a write may have been applied
     NOT_FOUND = 4
     CONFLICT = 5
 
@@ -17,7 +17,7 @@ class Failure(Exception):
         self.code = code
 
 
-class Unsure(Failure):
+class OutcomeUnknown(Failure):
     """A change was sent, and no answer says whether it was made."""
 
     def __init__(self, message: str) -> None:

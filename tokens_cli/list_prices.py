@@ -109,8 +109,8 @@ def _listing(seller: Provider, model: ModelInfo) -> Listing:
     if any(other != prices for other in through_the_day):
         notes.append("It varies through the day, and this is its highest.")
     listed = {key for key, rate in vars(prices).items() if rate is not None and not key.startswith("_")}
-    if uncarried := sorted(listed - {*_RATES, _SEARCHES, *_UNREACHABLE}):
-        notes.append(f"The provider also charges for {', '.join(uncarried)}, which a catalog cannot price.")
+    if unpriced := sorted(listed - {*_RATES, _SEARCHES, *_UNREACHABLE}):
+        notes.append(f"The provider also charges for {', '.join(unpriced)}, which a catalog cannot price.")
     return Listing(model.name, _input_limit(model), prices, notes)
 
 

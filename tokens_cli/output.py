@@ -1,4 +1,4 @@
-"""What commands print. Results go to standard output; progress and asides go to standard error."""
+"""What commands print. Results go to standard output; progress and notes go to standard error."""
 
 import json
 import re
@@ -13,23 +13,23 @@ from typing import Any
 import typer
 
 from tokens_cli.failure import ExitCode, Failure
-from tokens_cli.session import Json, Prints
+from tokens_cli.session import Json, OutputOptions
 
 Columns = Mapping[str, str]  # a field, and its heading
 
-# Customers and providers choose some of what is shown, and a terminal would obey these.
+# Some text comes from customers and providers, and must not send control characters to the terminal.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def say(line: str) -> None:
-    typer.echo(_harmless(line))
+    typer.echo(_without_controls(line))
 
 
 def aside(line: str) -> None:
-    typer.echo(_harmless(line), err=True)
+    typer.echo(_without_controls(line), err=True)
 
 
-def report(session: Prints, answer: object, *lines: str) -> None:
+def report(session: OutputOptions, answer: object, *lines: str) -> None:
     """The answer itself under `--json`, and otherwise the lines."""
     if session.as_json:
         typer.echo(json.dumps(answer, indent=2))
@@ -38,7 +38,7 @@ def report(session: Prints, answer: object, *lines: str) -> None:
             say(line)
 
 
-def report_table(session: Prints, rows: Iterable[Json], columns: Columns, empty: str) -> None:
+def report_table(session: OutputOptions, rows: Iterable[Json], columns: Columns, empty: str) -> None:
     rows = list(rows)
     report(session, rows, *(table(rows, columns) if rows else [empty]))
 
@@ -65,7 +65,7 @@ def confirm(question: str, yes: bool) -> None:
         return
     if not interactive():
         raise Failure("Nothing was changed. Pass --yes to go ahead without being asked.", ExitCode.USAGE)
-    if not typer.confirm(_harmless(question), err=True):
+    if not typer.confirm(_without_controls(question), err=True):
         raise Failure("Nothing was changed.")
 
 
@@ -125,14 +125,14 @@ def read_file(path: Path) -> bytes:
         raise Failure(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def _harmless(text: str) -> str:
+def _without_controls(text: str) -> str:
     return _CONTROLS.sub("?", text)
 
 
 def _column(heading: str, field: str, values: list[Any]) -> list[str]:
     from rich.cells import cell_len
 
-    cells = [_harmless(_cell(field, value)) for value in values]
+    cells = [_without_controls(_cell(field, value)) for value in values]
     numeric = field.endswith("_usd") or any(type(value) is int for value in values)
     if field.endswith("_usd"):
         places = max(len(cell.partition(".")[2]) for cell in cells)

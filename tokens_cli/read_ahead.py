@@ -11,7 +11,7 @@ READERS = 8
 
 
 def read_ahead(lists: Iterable[Iterator[T]]) -> Iterator[T]:
-    """Every page of every list. The next page of each of the first few lists is always on its way."""
+    """Yields every page of every list, and meanwhile fetches the next page of the first few lists."""
     # Unlike an executor's threads, these do not make Ctrl+C wait for their calls to end.
     from multiprocessing.pool import ThreadPool
 

@@ -28,12 +28,12 @@ PAGE_SIZE = 1000  # the most that the admin API gives
 
 
 @dataclass
-class Prints:
+class OutputOptions:
     as_json: AsJson = False
 
 
 @dataclass
-class Session(Prints):
+class Session(OutputOptions):
     """Its fields are options of every command that is `connected`."""
 
     stack_name: Annotated[
@@ -76,7 +76,7 @@ class Session(Prints):
         name = self.stack_name or os.environ.get("TOKENS_STACK")
         saved = _sam_settings()
         name = name or saved.get("stack_name", DEFAULT_STACK)
-        # Like `sam deploy`, the file outranks the environment, but only for the stack that it describes.
+        # As in `sam deploy`, samconfig.toml overrides the environment, but only for the stack that it names.
         saved = saved if saved.get("stack_name") == name else {}
         return Stack(name, self.profile or saved.get("profile"), self.region or saved.get("region"))
 

@@ -54,10 +54,6 @@ class Directory:
     def opening(self, reference: str) -> Opening | None:
         return self._openings.get("references", reference)
 
-    def with_reference(self, reference: str) -> str | None:
-        opening = self.opening(reference)
-        return opening.account_id if opening else None
-
     def with_email(self, email: str) -> list[str]:
         return list(self._emails.starting(email_digest(email), "acct_"))
 

@@ -21,7 +21,7 @@ from tokens_cli.main import app
 from tokens_cli.smoke import caller
 from tokens_cli.smoke.caller import Timing
 from tokens_cli.smoke.causes import Fault
-from tokens_cli.smoke.checks import Checks, Doubt
+from tokens_cli.smoke.checks import Checks, CheckWarning
 
 
 @pytest.fixture
@@ -232,5 +232,5 @@ def test_a_low_concurrency_quota_is_reported():
             )
 
         assert "1000" in checks.concurrency()
-        with pytest.raises(Doubt, match=r"allows 10 at once.*Service Quotas"):
+        with pytest.raises(CheckWarning, match=r"allows 10 at once.*Service Quotas"):
             checks.concurrency()

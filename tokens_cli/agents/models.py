@@ -1,4 +1,4 @@
-"""The models that a customer's key can call, asked of the gateway's public API."""
+"""Asks the gateway's public API which models a customer's key can call."""
 
 from difflib import get_close_matches
 
@@ -6,7 +6,7 @@ import httpx
 from pydantic import BaseModel
 
 from shared.catalog.values import Format, Name
-from tokens_cli.admin_client import is_local
+from tokens_cli.admin_client import check_encrypted, is_local
 from tokens_cli.failure import ExitCode, Failure
 
 _MOST_NAMED = 10
@@ -59,13 +59,11 @@ def choose(models: list[Model], endpoint: Format, alias: str | None) -> Model:
 
 
 def _ask(base_url: str, key: str) -> httpx.Response:
-    local = is_local(base_url)
-    if not (local or base_url.startswith("https://")):
-        raise Failure(
-            "The URL must begin with https://, or the key would travel in the clear.", ExitCode.USAGE
-        )
+    check_encrypted(base_url, "key")
     try:
         headers = {"authorization": f"Bearer {key}"}
-        return httpx.get(f"{base_url}/v1/models", headers=headers, timeout=30, trust_env=not local)
+        return httpx.get(
+            f"{base_url}/v1/models", headers=headers, timeout=30, trust_env=not is_local(base_url)
+        )
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise Failure(f"{base_url} did not answer ({error}).", ExitCode.UNREACHABLE) from None

@@ -24,7 +24,7 @@ class Setup:
 
 
 @dataclass(frozen=True, slots=True)
-class Form:
+class SettingsFormat:
     write: Callable[[Setup], str]
     advice: str
 
@@ -32,8 +32,8 @@ class Form:
 @dataclass(frozen=True, slots=True)
 class Agent:
     endpoint: Format
-    usual: Form
-    json: Form | None
+    usual: SettingsFormat
+    json: SettingsFormat | None
 
 
 def _claude_code_variables(setup: Setup) -> dict[str, str]:
@@ -126,21 +126,23 @@ def _opencode_model(model: Model) -> dict[str, object]:
 
 
 def _output_room(model: Model) -> int:
-    """Agents keep this much of the window free, so it must leave most of it to the conversation."""
+    """Agents keep this much of the window free, so it is limited to a quarter of the window."""
     return min(model.max_output_tokens or model.context_window, model.context_window // 4)
 
 
 _EXPORT = f"It reads the key from {KEY_VARIABLE}, so export that."
-_OPENCODE = Form(_opencode, f"Merge this into ~/.config/opencode/opencode.json. {_EXPORT}")
+_OPENCODE = SettingsFormat(_opencode, f"Merge this into ~/.config/opencode/opencode.json. {_EXPORT}")
 AGENTS = {
     AgentName.CLAUDE_CODE: Agent(
         "messages",
-        Form(_claude_code_shell, "Run these lines in your shell, then `claude`. They hold your key."),
-        Form(_claude_code_json, "Merge this into ~/.claude/settings.json. It holds your key."),
+        SettingsFormat(
+            _claude_code_shell, "Run these lines in your shell, then `claude`. They hold your key."
+        ),
+        SettingsFormat(_claude_code_json, "Merge this into ~/.claude/settings.json. It holds your key."),
     ),
     AgentName.CODEX: Agent(
         "responses",
-        Form(
+        SettingsFormat(
             _codex,
             f"Save this as ~/.codex/{_PROVIDER}.config.toml, then run `codex -p {_PROVIDER}`. {_EXPORT}",
         ),

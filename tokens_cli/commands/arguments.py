@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from shared.catalog.numbers import read_amount
-from tokens_cli.failure import ExitCode, Failure, Unsure
+from tokens_cli.failure import ExitCode, Failure, OutcomeUnknown
 from tokens_cli.read_ahead import read_ahead
 from tokens_cli.session import PAGE_SIZE, Json, Session
 
@@ -26,7 +26,7 @@ Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 
 
 def account_id(session: Session, name: str) -> str:
-    """Only a whole name or address will do, so that money never goes to a near match."""
+    """Matches only a whole name or address, so that money never goes to a near match."""
     name = name.strip()
     if re.fullmatch(r"acct_[0-9a-f]{12}", name):
         return name
@@ -54,16 +54,16 @@ def account_pages(session: Session, name: str | None, *path: str, **query: Any) 
 
 @contextmanager
 def if_unsure(advice: str) -> Iterator[None]:
-    """Says what to do where a change was sent and its answer was lost."""
+    """Adds `advice` to the error if a change was sent and its answer was lost."""
     try:
         yield
-    except Unsure as failure:
-        raise Unsure(f"{failure} {advice}") from None
+    except OutcomeUnknown as failure:
+        raise OutcomeUnknown(f"{failure} {advice}") from None
 
 
 @contextmanager
 def repeatable(reference: str | None) -> Iterator[str]:
-    """Gives a reference where the operator gave none, and names it if the outcome is unknown."""
+    """Makes up a reference if the operator gave none, and prints it if the outcome is unknown."""
     reference = f"manual-{secrets.token_hex(6)}" if reference is None else reference
     with if_unsure(f"It is safe to repeat with --reference {shlex.quote(reference)}"):
         yield reference

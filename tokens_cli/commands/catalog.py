@@ -10,7 +10,7 @@ from tokens_cli.commands.secrets import needed_secrets, stored_secrets
 from tokens_cli.commands.trials import check_routes
 from tokens_cli.failure import ExitCode, Failure
 from tokens_cli.output import aside, confirm, interactive, read_file, report, write_whole
-from tokens_cli.session import AsJson, Json, Prints, Session, connected
+from tokens_cli.session import AsJson, Json, OutputOptions, Session, connected
 
 if TYPE_CHECKING:
     from shared.catalog.schema import Catalog
@@ -31,7 +31,7 @@ def check(file: File = DEFAULT_FILE, as_json: AsJson = False) -> None:
     counts = (
         f"Providers: {len(catalog.providers)}. Models: {len(catalog.models)}. Plans: {len(catalog.plans)}."
     )
-    report(Prints(as_json), as_document(catalog), f"{file} is valid. {counts}")
+    report(OutputOptions(as_json), as_document(catalog), f"{file} is valid. {counts}")
 
 
 @app.command()
@@ -69,8 +69,7 @@ def apply(session: Session, file: File = DEFAULT_FILE, yes: Yes = False) -> None
     applied = put_in_force(session, catalog, yes)
     done = f"Version {applied['version']} is in force. Every function serves it within 30 seconds."
     report(session, applied, done if applied["changes"] else "No changes.")
-    for name in missing_secrets(session, catalog):
-        aside(f"{name} is not set, so calls to its provider will fail. Run `tokens secrets set {name}`.")
+    warn_of_unset(missing_secrets(session, catalog))
 
 
 @app.command()
@@ -117,7 +116,9 @@ def add(
         raise Failure(f"{file} was changed meanwhile, so nothing was added.", ExitCode.CONFLICT)
     write_whole(file, [edited])
     answer = {alias: as_document(added)["models"][alias]}
-    report(Prints(as_json), answer, f"Added {alias} to {file}. `tokens catalog apply` puts it in force.")
+    report(
+        OutputOptions(as_json), answer, f"Added {alias} to {file}. `tokens catalog apply` puts it in force."
+    )
 
 
 app.command("test")(check_routes)
@@ -136,12 +137,17 @@ def parsed(source: bytes, name: str) -> "Catalog":
         raise Failure("\n  ".join([f"{name} is not a valid catalog.", *error.mistakes])) from None
 
 
+def parsed_in_force(document: Json) -> "Catalog":
+    """`document` is the catalog as the admin API returns it."""
+    return parsed(json.dumps(document, ensure_ascii=False).encode(), "The catalog in force")
+
+
 def as_document(catalog: "Catalog") -> Json:
     return catalog.model_dump(mode="json", exclude_defaults=True)
 
 
 def put_in_force(session: Session, catalog: "Catalog", yes: bool) -> Json:
-    """Applies the very changes that were shown: a catalog that someone else applied meanwhile stops it."""
+    """Shows the changes and applies them. Fails if someone else applied a catalog meanwhile."""
     compared = session.call("POST", "catalog", "diff", body=_upload(catalog))
     _warn(catalog)
     if not compared["changes"]:
@@ -161,6 +167,11 @@ def missing_secrets(session: Session, catalog: "Catalog") -> list[str]:
     return [name for name in needed_secrets(document) if name not in stored]
 
 
+def warn_of_unset(secrets: list[str]) -> None:
+    for name in secrets:
+        aside(f"{name} is not set, so calls to its provider will fail. Run `tokens secrets set {name}`.")
+
+
 def _warn(catalog: "Catalog") -> None:
     from shared.operations.catalog_warnings import catalog_warnings
 
@@ -169,7 +180,7 @@ def _warn(catalog: "Catalog") -> None:
 
 
 def _ask_count(option: str) -> int:
-    """A guess would cut answers short, or have the provider refuse them."""
+    """Asks, because a wrong guess would cut answers short or make the provider refuse requests."""
     message = f"genai-prices does not list this model's {option.removeprefix('--').replace('-', ' ')}."
     if not interactive():
         raise Failure(f"{message} Pass {option}, from the provider's documentation.", ExitCode.USAGE)

@@ -9,7 +9,16 @@ import typer
 from typer import Option
 
 from tokens_cli.commands.arguments import Yes, sum_of_money
-from tokens_cli.commands.catalog import DEFAULT_FILE, as_document, load, missing_secrets, parsed, put_in_force
+from tokens_cli.commands.catalog import (
+    DEFAULT_FILE,
+    as_document,
+    load,
+    missing_secrets,
+    parsed,
+    parsed_in_force,
+    put_in_force,
+    warn_of_unset,
+)
 from tokens_cli.commands.secrets import ask_secret, store_secret
 from tokens_cli.commands.trials import offer_route_tests
 from tokens_cli.failure import Failure
@@ -71,35 +80,34 @@ def _set_up_catalog(session: Session, named: Path | None, yes: bool) -> "Catalog
     if named or DEFAULT_FILE.exists():
         catalog = load(named or DEFAULT_FILE)
     elif in_force:
-        catalog = parsed(json.dumps(in_force, ensure_ascii=False).encode(), "The catalog in force")
+        catalog = parsed_in_force(in_force)
     else:
         catalog = _start_from_example(session, yes)
         put_in_force(session, catalog, yes=True)
         return catalog
-    for name in _gather_secrets(session, catalog, yes):
-        aside(f"{name} is not set, so calls to its provider will fail. Run `tokens secrets set {name}`.")
+    warn_of_unset(_gather_secrets(session, catalog, yes))
     put_in_force(session, catalog, yes or not in_force)
     return catalog
 
 
 def _start_from_example(session: Session, yes: bool) -> "Catalog":
-    """Only the models of providers with a key are left active, so that all that is offered works."""
+    """Only the models of providers with a key are left active, so that every offered model works."""
     from tokens_cli.catalog_text import with_inactive
 
     source = (files("tokens_cli") / "example-catalog.yaml").read_bytes()
     example = parsed(source, "The example")
     unset = _gather_secrets(session, example, yes)
-    idle = [
+    keyless = [
         alias
         for alias, model in example.models.items()
         if example.providers[model.routes[0].provider].secret in unset
     ]
-    if len(idle) == len(example.models):
+    if len(keyless) == len(example.models):
         raise Failure(
             f"No provider has a key, so nothing was set up. Enter one when asked, or export one of "
             f"{', '.join(unset)} and pass --yes."
         )
-    write_whole(DEFAULT_FILE, [with_inactive(source, idle)])
+    write_whole(DEFAULT_FILE, [with_inactive(source, keyless)])
     aside(f"Wrote {DEFAULT_FILE} from the example. Check its prices before you sell at them.")
     return load(DEFAULT_FILE)
 
@@ -124,10 +132,10 @@ def _secret_value(name: str, yes: bool) -> str:
 
 
 def _first_request(base_url: str, key: str | None, catalog: "Catalog") -> list[str]:
-    chatty = catalog.chat_models
-    if key is None or not chatty:
+    models = catalog.chat_models
+    if key is None or not models:
         return []
-    cheapest = min(chatty, key=lambda alias: chatty[alias].price.output or 0)
+    cheapest = min(models, key=lambda alias: models[alias].price.output or 0)
     body = json.dumps({"model": cheapest, "messages": [{"role": "user", "content": "Hello"}]})
     return [
         "Try it:",

@@ -120,7 +120,7 @@ def audit(
         session.on_progress = lambda: advance(1)
         for found in account_pages(session, account, "audit"):
             audits.append(found)
-            # The app counts for itself only when it runs in this process.
+            # The app reports its own progress only when it runs in this process.
             advance(0 if session.on_aws else found["requests"])
     differences = [
         {**difference, "account_id": it["account_id"]} for it in audits for difference in it["differences"]
@@ -164,7 +164,7 @@ def _priced(request: Json) -> list[str]:
 
 
 def _unsettled(logs: Iterable[str], request_id: str) -> Json | None:
-    """Whatever stands around it: a log viewer adds a time in front, or spreads the JSON over lines."""
+    """Finds the entry anywhere in the text, since a log viewer may add a time or wrap the JSON."""
     for text in logs:
         for rest in text.split('"unsettled_entry"')[1:]:
             try:

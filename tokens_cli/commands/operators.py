@@ -5,7 +5,7 @@ from typer import Argument, Option, Typer
 from tokens_cli.commands.arguments import AccountFilter, Limit, account_id, if_unsure
 from tokens_cli.commands.keys import show_issued
 from tokens_cli.output import report, report_table
-from tokens_cli.session import Prints, Session, connected
+from tokens_cli.session import OutputOptions, Session, connected
 
 app = Typer(no_args_is_help=True, help="The keys that open the admin API.")
 
@@ -76,4 +76,4 @@ def actions(session: Session, account: AccountFilter = None, limit: Limit = 50) 
 @connected
 def openapi(session: Session) -> None:
     """Print the admin API's OpenAPI document."""
-    report(Prints(as_json=True), session.call("GET", "openapi.json"))
+    report(OutputOptions(as_json=True), session.call("GET", "openapi.json"))

@@ -99,7 +99,7 @@ def store_secret(session: Session, catalog: Json, name: str, typed: str) -> None
         or value.startswith(f"{name}=")
     ):
         raise Failure(f"{name} was not set. Give the key alone: one word of ASCII, with no quotes or name.")
-    # The name tells too, so that a key that is set before its catalog is kept from inference all the same.
+    # The name is checked too, in case a payment secret is set before the catalog mentions it.
     payments = name in _payment_secrets(catalog) or name.upper().startswith(("STRIPE", "SSLCOMMERZ"))
     session.stack.set_secret(name, value, payments=payments)
 

@@ -1,4 +1,4 @@
-"""The data folder: one `tokens dev` uses it at a time, and says there how to reach it."""
+"""The data folder: one `tokens dev` locks it, and writes its own address there for other commands."""
 
 import json
 import sqlite3
@@ -28,7 +28,7 @@ def claimed(folder: Path) -> Iterator[None]:
             folder.mkdir(mode=0o700, parents=True)
             (folder / ".gitignore").write_text("*\n")
         tempfile.TemporaryFile(dir=folder).close()  # fails if the folder is read-only
-        lock = _lock(folder, wait_s=0.5)  # outlasts another command's look at the lock
+        lock = _lock(folder, wait_s=0.5)  # another command may hold the lock briefly, to test it
     except (OSError, sqlite3.Error) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise Failure(f"Cannot keep data in {folder}: {cause}. Pass another --data.") from None

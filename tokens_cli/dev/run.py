@@ -52,7 +52,7 @@ def run(options: Options) -> None:
         gc.freeze()
         gc.enable()
         while True:
-            time.sleep(0.2)  # a signal that another thread takes does not end a longer sleep
+            time.sleep(0.2)  # short, because a signal that goes to another thread does not end a sleep
 
 
 def _start(options: Options, environment: Mapping[str, str], running: ExitStack) -> None:

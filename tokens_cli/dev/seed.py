@@ -35,10 +35,10 @@ def seed(deployment: Deployment, catalog: Catalog, admin_key: str, base_url: str
     actor = Actor(deployment, _NAME)
     deployment.catalogs.write(catalog)
     install_admin_key(deployment, admin_key)
-    account_id = Directory(actor.table).with_reference(_NAME)
+    opening = Directory(actor.table).opening(_NAME)
     account = (
-        Accounts(actor.table).read(account_id)
-        if account_id
+        Accounts(actor.table).read(opening.account_id)
+        if opening
         else create_account(actor, "Demo", email="dev@example.com", reference=_NAME)
     )
     if account.balance_nanos < NANOS_PER_USD:

@@ -1,4 +1,4 @@
-"""DynamoDB without AWS: moto judges and applies each write, one at a time, and SQLite keeps the items.
+"""DynamoDB without AWS: moto checks and applies each write, one at a time, and SQLite keeps the items.
 
 moto copies its whole table for a transaction and sorts all of it for a query. So it is shown only the items
 that a call names, and a query is a range read. Neither a call nor a start slows down as the ledger grows.

@@ -35,7 +35,7 @@ def print_mail(mail: Mail) -> None:
 class TotalsFeed:
     def __init__(self) -> None:
         self._written: deque[Item] = deque()
-        self._turn = threading.Lock()
+        self._flushing = threading.Lock()
         self._deployment: Deployment | None = None
         self._plans_checked_at = float("-inf")
 
@@ -58,7 +58,7 @@ class TotalsFeed:
     def flush(self) -> None:
         """Returns once all that was written so far is counted, and its alerts are sent."""
         assert self._deployment is not None, "The feed is not running."
-        with self._turn:
+        with self._flushing:
             batch = [self._written.popleft() for _ in range(len(self._written))]
             try:
                 if batch:

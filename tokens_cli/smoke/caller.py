@@ -1,4 +1,4 @@
-"""A customer of the deployment, who notes each paid request and times each stream."""
+"""Calls the deployment as a customer would. It keeps each paid request's id, and times each stream."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -82,7 +82,7 @@ class Caller:
 
 
 def _final_usage(stream: bytes, lasted_s: float) -> Json:
-    """Of a stream that ended well."""
+    """The usage in a stream's last chunk. Raises `Fault` if the stream did not end properly."""
     whole_lines = stream.rpartition(b"\n")[0].splitlines()
     data = [line.removeprefix(b"data:").strip() for line in whole_lines if line.startswith(b"data:")]
     events: list[Json] = [decode(each) for each in data[-2:] if each != b"[DONE]"]

@@ -1,4 +1,4 @@
-"""Each check returns what it saw, or raises a `Fault` or a `Doubt`."""
+"""Each check returns what it saw, or raises a `Fault` or a `CheckWarning`."""
 
 import time
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ _SETTLE_WAIT_S = 120
 _POLL_S = 0.5
 
 
-class Doubt(Exception):
+class CheckWarning(Exception):
     """A check found no fault, but something that the operator should know."""
 
 
@@ -100,7 +100,7 @@ class Checks:
         tokens = max(100, round(self.tokens_per_s * least_s * 1.3))
         timing = self.caller.count(tokens, tokens)
         if timing.last_s <= least_s:
-            raise Doubt(
+            raise CheckWarning(
                 f"Not shown: the model finished in {timing.last_s:.0f} s. Try a slower one with --model."
             )
         return f"It ran for {timing.last_s:.0f} s and ended properly."
@@ -116,7 +116,7 @@ class Checks:
                 f"was running, see `tokens audit {now['id']}`."
             )
         if any(entry["estimated"] for entry in entries):
-            raise Doubt("The provider reported no usage for a request, so its charge is an estimate.")
+            raise CheckWarning("The provider reported no usage for a request, so its charge is an estimate.")
         return f"The wallet fell by ${fell:f}, the sum of {len(entries)} ledger entries."
 
     def concurrency(self) -> str:
@@ -125,10 +125,10 @@ class Checks:
         try:
             limits = self.session.stack.client("lambda").get_account_settings()["AccountLimit"]
         except (BotoCoreError, ClientError) as error:
-            raise Doubt(f"The quota could not be read: {error}") from None
+            raise CheckWarning(f"The quota could not be read: {error}") from None
         free = limits["UnreservedConcurrentExecutions"]
         if free < LOW_CONCURRENCY:
-            raise Doubt(
+            raise CheckWarning(
                 f"Lambda allows {free} at once in this region, and each open stream uses one. "
                 "Ask for more in Service Quotas, under AWS Lambda, Concurrent executions."
             )

@@ -1,4 +1,4 @@
-"""Runs the checks from a test account, in the order in which one depends on another."""
+"""Runs the checks from a test account, each after the check that it depends on."""
 
 import time
 import uuid
@@ -18,7 +18,7 @@ from tokens_cli.failure import ExitCode, Failure
 from tokens_cli.session import Session
 from tokens_cli.smoke.caller import Caller
 from tokens_cli.smoke.causes import UNREACHABLE, Fault
-from tokens_cli.smoke.checks import Checks, Doubt
+from tokens_cli.smoke.checks import Checks, CheckWarning
 
 BUDGET_USD = Decimal(1)  # the test account's wallet, and so the most that a run can spend
 
@@ -42,7 +42,7 @@ def run_checks(
         httpx.Client(base_url=api_url or session.base_url, timeout=_TIMEOUT) as http,
     ):
         checks = Checks(session, http, Caller(http, secret, alias), alias, model, account)
-        # Each check, and the one without which it would only fail in the same way.
+        # Each check, and the check that must pass before it is run.
         steps: dict[str, tuple[Callable[[], str], str | None]] = {
             "no key": (checks.no_key, None),
             "other routes": (checks.other_routes, "no key"),
@@ -61,17 +61,19 @@ def run_checks(
         for name, (check, needs) in steps.items():
             if not wanted.get(name, True):
                 continue
-            result = _judged(name, check) if needs in passed else Result(name, "skipped", f"Needs '{needs}'.")
+            result = (
+                _run_check(name, check) if needs in passed else Result(name, "skipped", f"Needs '{needs}'.")
+            )
             if result.status == "ok":
                 passed.add(name)
             yield result
 
 
-def _judged(name: str, check: Callable[[], str]) -> Result:
+def _run_check(name: str, check: Callable[[], str]) -> Result:
     try:
         return Result(name, "ok", check())
-    except Doubt as doubt:
-        return Result(name, "warning", str(doubt))
+    except CheckWarning as warning:
+        return Result(name, "warning", str(warning))
     except (Fault, Failure) as fault:
         return Result(name, "failed", str(fault))
     except httpx.TransportError as error:

@@ -1,6 +1,5 @@
 """Which catalog a trial uses, and where its providers' secrets come from."""
 
-import json
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from shared.catalog.schema import Catalog, Provider
-from tokens_cli.commands.catalog import load, parsed
+from tokens_cli.commands.catalog import load, parsed_in_force
 from tokens_cli.session import Session
 
 
@@ -33,8 +32,7 @@ class Source:
 def find_source(session: Session, file: Path | None) -> Source:
     """A file needs no gateway, so it is tried with a stack's secrets only if the stack is named."""
     if file is None:
-        in_force = json.dumps(session.call("GET", "catalog")["catalog"], ensure_ascii=False)
-        return source_at(session, parsed(in_force.encode(), "The catalog in force"))
+        return source_at(session, parsed_in_force(session.call("GET", "catalog")["catalog"]))
     if session.stack_name or session.profile or session.region:
         return source_at(session, load(file))
     return Source(load(file), os.environ.get)
