@@ -844,6 +844,9 @@ Outputs:
     Value: !GetAtt Domain.RegionalDomainName
   TableName:
     Value: !Ref Table
+  FormatVersion:
+    Description: The format in which the functions store items. The `tokens` command must have the same.
+    Value: "2"
   SecretsPath:
     Description: Provider secrets are SecureString parameters under this path.
     Value: *secretsPath

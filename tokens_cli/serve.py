@@ -49,7 +49,7 @@ def _settings_of_stack(session: Session) -> dict[str, str]:
     """The variables that the stack gives its own functions."""
     stack = session.stack
     return {
-        "TOKENS_TABLE": stack.outputs["TableName"],
+        "TOKENS_TABLE": stack.table_name,
         "TOKENS_SECRETS_PATH": stack.outputs["SecretsPath"],
         "POWERTOOLS_SERVICE_NAME": stack.name,
         **_aws_settings(stack.profile, stack.aws.region_name),

@@ -14,6 +14,7 @@ from shared.billing.ids import time_of
 from shared.deployment import Deployment
 from shared.store.catalogs import Catalogs
 from shared.store.connection import through_client
+from shared.store.documents import FORMAT_VERSION
 from shared.store.table import Table
 from tokens_cli.failure import ExitCode, Failure
 
@@ -50,6 +51,19 @@ class Stack:
     def base_url(self) -> str:
         return self.outputs["BaseUrl"]
 
+    @property
+    def table_name(self) -> str:
+        """Refuses a stack of another format. An item in a later format would stop its functions."""
+        deployed = int(self.outputs.get("FormatVersion", 1))
+        if deployed != FORMAT_VERSION:
+            remedy = "Deploy this release first" if deployed < FORMAT_VERSION else "Upgrade this command"
+            raise Failure(
+                f"The stack '{self.name}' stores format {deployed}, and this command writes format "
+                f"{FORMAT_VERSION}. {remedy}.",
+                ExitCode.CONFLICT,
+            )
+        return self.outputs["TableName"]
+
     def client(self, service: Any) -> Any:
         return self.aws.client(service)
 
@@ -58,9 +72,7 @@ class Stack:
             return str(self.client("sts").get_caller_identity()["Arn"])
 
     def deployment(self) -> Deployment:
-        table = Table(
-            self.outputs["TableName"], through_client(self.aws.client("dynamodb", config=_TABLE_CONFIG))
-        )
+        table = Table(self.table_name, through_client(self.aws.client("dynamodb", config=_TABLE_CONFIG)))
         settings = {"TOKENS_PUBLIC_URL": self.base_url}
         return Deployment(table, Catalogs(table, time.time), lambda _: None, settings=settings)
 

@@ -70,6 +70,11 @@ class Visit(BaseVisit):
         return self.account.balance_nanos > 0 or self.standing.active is not None
 
     @property
+    def may_pay(self) -> bool:
+        """False for a member, since billing is for owners. A stranger is asked to sign in on the way."""
+        return self.signed_in is None or self.member.is_owner
+
+    @property
     def sends_mail(self) -> bool:
         return self.deployment.mailer is not None and self.trusted_url is not None
 

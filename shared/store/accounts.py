@@ -8,7 +8,7 @@ import msgspec
 
 from shared.billing.account import Account, AccountTerms, Hold
 from shared.billing.counters import CounterId, counter_named
-from shared.store.documents import IS_ABSENT, checked, new_item, number, read_item, text
+from shared.store.documents import FORMAT_VERSION, IS_ABSENT, checked, new_item, number, read_item, text
 from shared.store.table import ConditionFailed, Item, StoreBusy, Table
 from shared.store.update import ACCOUNT_PREFIX, ACCOUNT_SK, AccountUpdate
 
@@ -110,6 +110,10 @@ def _update(account: Account, change: AccountChange) -> Item:
     if change.before_minute is not None:
         update.require("turn", f"{update.path('minute')} < {update.value(change.before_minute)}")
     update.add("revision", 1)
+    # Only a change raises the item's format. An earlier release that is still running then fails the
+    # revision's condition, and so places no hold that it could not read back. A hold adds nothing that
+    # such a release would misread, unless a change has first set a limit that it does not know.
+    update.set(update.path("v"), FORMAT_VERSION)
     if change.terms is not None:
         update.set(update.path("terms"), text(change.terms))
     update.add("balance_nanos", change.wallet_nanos)

@@ -1,16 +1,7 @@
 """Items that are read and written whole: a key, a format version and one JSON document.
 
-The partition key's prefix says what an item is, so that IAM can grant each kind on its own:
-
-    ACCOUNT#   an account's terms, wallet, counters and holds
-    LEDGER#    its requests, credits and recent refusals
-    KEY#       API keys, by account and by digest
-    CATALOG#   the catalog in force
-    ADMIN#     admin keys, the list of accounts, and what operators did
-    PAYMENT#   orders, what payment providers reported, and vouchers
-    SIGNIN#    sign-in links, sessions and the way from an email address to its accounts
-    CONSOLE#   the console's links and sessions
-    USAGE#     daily totals, their sums over all accounts, and the alerts that were sent
+The partition key's prefix says what an item is, so that IAM can grant each kind on its own.
+docs/architecture.md lists the prefixes.
 """
 
 from collections.abc import Iterator
@@ -22,7 +13,7 @@ from shared.store.table import ConditionFailed, Item, StoreUnavailable, Table
 
 T = TypeVar("T")
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # template.yaml gives the same number as the output FormatVersion
 IS_ABSENT = "attribute_not_exists(pk)"
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from shared.errors import STATUS
 from shared.operations.payment_jobs import JOBS
+from shared.store.documents import FORMAT_VERSION
 from tests.aws.deployed import EVERY_OPTION, INFERENCE, ROOT, Deployed, app_routes
 from tokens_cli.dev.store import TABLE_NAME
 from tokens_cli.dev.template import routes, table_definition
@@ -244,3 +245,7 @@ def test_the_dashboard_shows_every_metric_of_ours_that_has_an_alarm(full):
     }
 
     assert {metric for metric in alarmed if metric[0] == "TokensGateway"} <= shown
+
+
+def test_the_stack_tells_the_command_which_format_it_stores(plain):
+    assert plain.outputs["FormatVersion"] == str(FORMAT_VERSION)

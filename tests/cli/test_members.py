@@ -18,6 +18,7 @@ def test_a_member_is_added_budgeted_and_removed(tokens, stack):
         "ops@example.com",
         "ana@example.com",
     ]
+    assert tokens("keys create Acme Notebook --member ana@example.com --json")["member_id"] == added["id"]
     assert "token=" in tokens("members sign-in-link Acme ana@example.com").stdout
 
     tokens("members remove Acme ana@example.com")

@@ -13,6 +13,7 @@ from moto import mock_aws
 
 from shared.billing.ids import new_request_id
 from shared.catalog.parse import parse_catalog
+from shared.store.documents import FORMAT_VERSION
 from tests.support.stack import Customer, Stack, http_client
 from tests.support.unsettled import unsettled_entry
 from tokens_cli import stack as stack_module
@@ -44,6 +45,7 @@ def deploy(monkeypatch):
         outputs = {
             "BaseUrl": f"https://{name}.example/live",
             "TableName": name,
+            "FormatVersion": str(FORMAT_VERSION),
             "SecretsPath": f"/tokens/{name}/secrets",
             "LogGroup": f"/tokens/{name}",
             **changed,
@@ -197,6 +199,14 @@ def test_a_stack_that_cannot_be_found_or_used_is_explained(run, deploy, monkeypa
     assert "(nobody) could not be found" in run("accounts list --profile nobody", code=3).stderr
     monkeypatch.delenv("AWS_DEFAULT_REGION")
     assert "No AWS region" in run("accounts list", code=3).stderr
+
+
+def test_a_stack_of_another_format_is_not_written_to(run, deploy):
+    deploy("earlier", FormatVersion=None)
+    deploy("later", FormatVersion=str(FORMAT_VERSION + 1))
+    assert "Deploy this release first" in run("accounts create Acme --stack earlier", code=5).stderr
+    assert "Upgrade this command" in run("accounts create Acme --stack later", code=5).stderr
+    assert boto3.client("dynamodb").scan(TableName="earlier")["Items"] == []
 
 
 def test_a_failed_settlement_is_found_in_the_log_group_and_replayed(run, deployed, monkeypatch):

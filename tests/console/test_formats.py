@@ -5,6 +5,7 @@ import re
 import pytest
 
 from shared.billing.daily_totals import day_of
+from shared.store.directory import Directory
 from shared.store.documents import FORMAT_VERSION
 from shared.store.totals import Totals
 from tests.console.support import assert_agrees, in_console
@@ -20,13 +21,16 @@ def test_a_stored_gateway_shows_whole(stack, store, version):
     operator, own = in_console(stack), f"/console/accounts/{account_id}"
 
     assert_agrees(stack)
-    requests = sum(total.requests for total in Totals(stack.table).between(account_id, day, day))
-    assert f"Requests {requests} " in operator.read("/console")
+    requests = {
+        it.account_id: sum(total.requests for total in Totals(stack.table).between(it.account_id, day, day))
+        for it in Directory(stack.table).accounts()
+    }
+    assert f"Requests {sum(requests.values())} " in operator.read("/console")
     assert account_id in operator.read("/console/accounts")
     assert "Credited the wallet" in operator.read("/console/changes")
     for path in ("/wallet", "/charges", "/changes", "/refund", "/limits", "/plan"):
         assert "Shop" in operator.read(own + path)
     request_pages = re.findall(r"/console/requests/\w+", operator.get(own).text)
-    assert len(request_pages) >= requests > 0
+    assert len(request_pages) >= requests[account_id] > 0
     for path in request_pages:
         assert "Charge $" in operator.read(path)

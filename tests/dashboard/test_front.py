@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from tests.dashboard.support import words
+from tests.dashboard.support import new_member, signed_in, words
 from tests.support.catalog import make_catalog
 
 
@@ -46,3 +46,8 @@ def test_another_method_at_the_root_is_the_apis_404(stack):
 def test_a_logo_that_a_browser_would_not_show_is_refused(logo):
     with pytest.raises(ValidationError, match="logo"):
         make_catalog(site={"logo": logo})
+
+
+def test_a_member_is_not_offered_the_billing_pages_that_they_cannot_open(customer):
+    assert "/dashboard/billing/top-up" in signed_in(customer).get("/").text
+    assert "/dashboard/billing" not in signed_in(customer, new_member(customer).id).get("/").text

@@ -26,8 +26,9 @@ from shared.store.orders import Orders, ProviderReports
 from shared.store.sent_alerts import SentAlerts
 from shared.store.sign_ins import Access, SignIns
 from shared.store.totals import Totals
-from tests.billing.values import CATALOG, USD
+from tests.billing.values import USD
 from tests.store.shop import ANSWERED, HOLD_LIFE_S, Shop
+from tests.store.team_format import TEAM_CATALOG, write_team
 from tests.support.clock import Clock
 from tests.support.store import InspectableStore
 
@@ -48,7 +49,7 @@ def write_every_kind(table):
     """Returns the ids and secrets that lead to the items."""
     shop = Shop(table, Clock())
     catalogs = shop.operator.deployment.catalogs
-    catalogs.write(CATALOG, replacing=catalogs.read_with_version()[0])
+    catalogs.write(TEAM_CATALOG, replacing=catalogs.read_with_version()[0])
     post_credit(shop.operator, shop.id, "1250", "BDT", "invoice 1", note="By bank transfer")
     write_payments(shop.operator, shop.id)
     shop.subscribe(email="billing@example.com", rpm=100, concurrency=5, overflow=True)
@@ -79,6 +80,7 @@ def write_every_kind(table):
         "served": served.request_id,
         "late": late.request_id,
         "refused": refusal.request_id,
+        "team": write_team(table, shop.clock),
     }
 
 

@@ -6,29 +6,39 @@ from types import SimpleNamespace
 
 import pytest
 
+from shared.billing.daily_totals import day_of
 from shared.billing.ids import new_request_id
 from shared.billing.pricing import Estimate
+from shared.billing.standing import Standing
 from shared.deployment import Deployment
 from shared.errors import GatewayError
 from shared.gateway.billing import Billing
 from shared.operations.actor import Actor
 from shared.operations.audit import audit
+from shared.operations.console_sign_in import read_access
+from shared.operations.keys import update_key
 from shared.operations.references import accounts_credited_under
 from shared.operations.sign_in import read_session
+from shared.operations.sign_up import read_sign_up_link
 from shared.operations.statements import read_statement
 from shared.store.accounts import Accounts
 from shared.store.catalogs import Catalogs
+from shared.store.day_summaries import DaySummaries
 from shared.store.directory import Directory
 from shared.store.documents import FORMAT_VERSION, NewerFormat, number
 from shared.store.grants import PlanGrants
 from shared.store.keys import Keys, digest_of
 from shared.store.ledger import Ledger
 from shared.store.operators import Actions, AdminKeys
+from shared.store.orders import Orders
+from shared.store.route_stats import RouteStats
 from shared.store.sent_alerts import SentAlerts
 from shared.store.sign_ins import SignIns
 from shared.store.totals import Totals
+from shared.store.unsent_receipts import UnsentReceipts
 from tests.store.formats import EVERY_FIELD, FOLDER, load, write_every_kind
 from tests.store.shop import ANSWERED, CHARGE, HOLD_LIFE_S
+from tests.store.team_format import TEAM_OUTCOME
 
 SERVED = 2_060_000  # the charge for `EVERY_FIELD`
 
@@ -114,18 +124,94 @@ def test_a_session_from_before_members_signs_in_the_primary_owner_with_all_the_k
 
 def test_stored_operators_lists_and_sessions_are_still_found(table, stored):
     directory = Directory(table)
-    assert [listing.name for listing in directory.accounts()] == ["Shop"]
+    assert {it.account_id: it.name for it in directory.accounts()}[stored.account_id] == "Shop"
     assert directory.with_email("billing@example.com") == [stored.account_id]
-    assert [ending.plan for ending in directory.plans_ending(0, 10**9)] == ["pro"]
+    assert [it.plan for it in directory.plans_ending(0, 10**9) if it.account_id == stored.account_id] == [
+        "pro"
+    ]
     assert AdminKeys(table).find(digest_of(stored.admin_secret)).role == "payments"
     assert next(Actions(table).newest_first(stored.account_id, None, 10)).action == "key.revoke"
     assert SignIns(table).find("session", stored.session).account_id == stored.account_id
 
 
+@pytest.fixture(params=range(2, FORMAT_VERSION + 1))
+def team(request, store, table):
+    sample = load(FOLDER / f"{request.param}.json")
+    store.load(sample["items"])
+    now = sample["known"]["now"]
+    deployment = Deployment(table, Catalogs(table, lambda: now), {}.get, lambda: now)
+    return SimpleNamespace(**sample["known"]["team"], now=now, deployment=deployment)
+
+
+def test_a_stored_member_goes_on_at_their_limits_and_their_groups_prices(table, team):
+    billing, catalog = Billing(table, lambda: team.now), team.deployment.catalogs.read()
+
+    def admit():
+        request_id, caller = new_request_id(team.now, team.account_id), billing.identify(team.secret)
+        return billing.admit(caller, request_id, catalog, "other", Estimate(1000, 1000, 100), team.now + 60)
+
+    admission = admit()
+    with pytest.raises(GatewayError, match="2 requests at once"):
+        admit()
+    account = billing.settle(admission.entry(ANSWERED))
+    member = billing.identify(team.secret).member
+    assert (member.rpm, member.concurrency, admission.key.project) == (30, 2, "search")
+    assert Standing(account, catalog, team.now).budget(member).used == CHARGE  # two at half price
+    assert (account.balance_nanos, account.terms.subscription.renews) == (8 * 10**9 - CHARGE, True)
+    assert audit(table, team.account_id).ok
+
+
+def test_a_stored_teams_records_and_sessions_read_the_same(table, team):
+    deployment, entry, day = team.deployment, Ledger(table).find(team.served), day_of(team.now)
+    assert (entry.outcome, entry.price_group) == (TEAM_OUTCOME, "partner")
+    assert entry.rates.per_million_tokens == {"input": Decimal("0.5"), "output": Decimal(5)}
+    assert Ledger(table).find_refusal(team.refused).message == "Wait."
+    totals = list(Totals(table).between(team.account_id, day, day))
+    assert {(total.project, total.member_id) for total in totals} == {("search", entry.member_id)}
+    assert sum(total.refused for total in totals) == 4
+    assert RouteStats(table).since(team.now)["chat", "upstream"].first_outputs == {300: 1}
+    assert DaySummaries(table).between(day, day)[day].accounts == 2
+    assert [receipt.account_id for receipt in UnsentReceipts(table).all()] == [team.account_id]
+    assert [order.id for order in Orders(table).in_review()] == [team.order]
+    assert read_session(deployment, team.session).member.email == "ana@example.com"
+    assert read_sign_up_link(deployment, team.sign_up_link).email == "new@example.com"
+    assert read_access(deployment, "session", team.console_session).operator == "test"
+
+
+def test_an_account_of_format_1_keeps_its_format_through_requests_until_it_is_changed(table, store):
+    """So the earlier release goes on serving during an update, but never ignores a new kind of limit."""
+    sample = load(FOLDER / "1.json")
+    store.load(sample["items"])
+    account_id, now = sample["known"]["account_id"], sample["known"]["now"]
+    billing, catalogs = Billing(table, lambda: now), Catalogs(table, lambda: now)
+
+    def stored_format():
+        return next(item["v"] for item in store.items() if item["pk"]["S"] == f"ACCOUNT#{account_id}")
+
+    caller, estimate = billing.identify(sample["known"]["secret"]), Estimate(1000, 1000, 100)
+    admission = billing.admit(
+        caller, new_request_id(now, account_id), catalogs.read(), "planned", estimate, now + 60
+    )
+    billing.settle(admission.entry(ANSWERED))
+    assert stored_format() == number(1)
+    update_key(Actor(Deployment(table, catalogs, {}.get, lambda: now)), account_id, caller.key.id, rpm=5)
+    assert stored_format() == number(FORMAT_VERSION)
+
+
 def test_every_kind_of_item_carries_the_format_version(store, table):
     write_every_kind(table)
     prefixes = {item["pk"]["S"].partition("#")[0] for item in store.items()}
-    assert prefixes == {"ACCOUNT", "ADMIN", "CATALOG", "KEY", "LEDGER", "PAYMENT", "SIGNIN", "USAGE"}
+    assert prefixes == {
+        "ACCOUNT",
+        "ADMIN",
+        "CATALOG",
+        "CONSOLE",
+        "KEY",
+        "LEDGER",
+        "PAYMENT",
+        "SIGNIN",
+        "USAGE",
+    }
     assert all(item["v"] == number(FORMAT_VERSION) for item in store.items())
 
 

@@ -3,6 +3,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from tokens_cli.commands.arguments import AccountName, account_id, if_unsure
+from tokens_cli.commands.members import member_id
 from tokens_cli.failure import ExitCode, Failure
 from tokens_cli.output import aside, details, report, report_table
 from tokens_cli.session import Json, Session, connected
@@ -53,12 +54,14 @@ def create(
     rpm: Rpm = None,
     concurrency: Concurrency = None,
     project: Project = None,
-    member: Annotated[str | None, Option(help="The id of the member whose key it is.")] = None,
+    member: Annotated[
+        str | None, Option(help="The email address or id of the member whose key it is.")
+    ] = None,
 ) -> None:
     """Create a key."""
     body = _given(cap=cap, model=model, expires=expires, rpm=rpm, concurrency=concurrency, project=project)
-    body |= {"name": name, "member_id": member}
-    path = "accounts", account_id(session, account), "keys"
+    path = "accounts", (found := account_id(session, account)), "keys"
+    body |= {"name": name, "member_id": member and member_id(session, found, member)}
     with if_unsure(
         "If `tokens keys list` has the key, `tokens keys rotate` gives it a secret that you can see."
     ):

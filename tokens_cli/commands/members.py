@@ -96,10 +96,14 @@ def _settings(role: str | None, budget: str | None, rpm: int | None, concurrency
 
 
 def _path(session: Session, account: str, name: str) -> tuple[str, ...]:
-    members = "accounts", account_id(session, account), "members"
-    for member in session.items(*members):
+    found = account_id(session, account)
+    return "accounts", found, "members", member_id(session, found, name)
+
+
+def member_id(session: Session, account_id: str, name: str) -> str:
+    for member in session.items("accounts", account_id, "members"):
         if member["id"] and name.strip().lower() in (member["id"], member["email"].lower()):
-            return *members, member["id"]
+            return str(member["id"])
     message = f"'{name}' is not an invited member of this account. `tokens accounts` manages its own address."
     raise Failure(message, ExitCode.NOT_FOUND)
 
