@@ -1,67 +1,47 @@
 """Every way in which the gateway refuses or fails a caller's request."""
 
-from typing import Literal
+from typing import Literal, get_args
 
-Code = Literal[
-    "invalid_request",
-    "endpoint_not_supported_for_model",
-    "context_length_exceeded",
-    "content_filter",
-    "missing_api_key",
-    "invalid_api_key",
-    "no_funding",
-    "insufficient_credits",
-    "outstanding_debt",
+_BadRequest = Literal[
+    "invalid_request", "endpoint_not_supported_for_model", "context_length_exceeded", "content_filter"
+]
+_NoKey = Literal["missing_api_key", "invalid_api_key"]
+_NoFunds = Literal["no_funding", "insufficient_credits", "outstanding_debt"]
+_Forbidden = Literal[
     "key_inactive",
     "key_expired",
     "account_suspended",
     "model_not_allowed_on_key",
     "tier_permission_denied",
     "monthly_spend_cap_exceeded",
-    "model_not_found",
-    "unsupported_endpoint",
-    "request_entity_too_large",
-    "rate_limited",
-    "concurrency_limit",
-    "window_exhausted",
-    "model_limit_reached",
-    "rate_limit_exceeded",
-    "internal_error",
-    "upstream_error",
-    "upstream_unreachable",
-    "upstream_auth_error",
-    "no_upstream_available",
-    "admission_error",
-    "upstream_timeout",
 ]
+_NotFound = Literal["model_not_found", "unsupported_endpoint"]
+_TooLarge = Literal["request_entity_too_large"]
+_TooMany = Literal[
+    "rate_limited", "concurrency_limit", "window_exhausted", "model_limit_reached", "rate_limit_exceeded"
+]
+_Internal = Literal["internal_error"]
+_BadGateway = Literal["upstream_error", "upstream_unreachable", "upstream_auth_error"]
+_Unavailable = Literal["no_upstream_available", "admission_error"]
+_Timeout = Literal["upstream_timeout"]
 
-_CODES_BY_STATUS: dict[int, tuple[Code, ...]] = {
-    400: ("invalid_request", "endpoint_not_supported_for_model", "context_length_exceeded", "content_filter"),
-    401: ("missing_api_key", "invalid_api_key"),
-    402: ("no_funding", "insufficient_credits", "outstanding_debt"),
-    403: (
-        "key_inactive",
-        "key_expired",
-        "account_suspended",
-        "model_not_allowed_on_key",
-        "tier_permission_denied",
-        "monthly_spend_cap_exceeded",
-    ),
-    404: ("model_not_found", "unsupported_endpoint"),
-    413: ("request_entity_too_large",),
-    429: (
-        "rate_limited",
-        "concurrency_limit",
-        "window_exhausted",
-        "model_limit_reached",
-        "rate_limit_exceeded",
-    ),
-    500: ("internal_error",),
-    502: ("upstream_error", "upstream_unreachable", "upstream_auth_error"),
-    503: ("no_upstream_available", "admission_error"),
-    504: ("upstream_timeout",),
+_CallerCode = Literal[_BadRequest, _NoKey, _NoFunds, _Forbidden, _NotFound, _TooLarge, _TooMany]
+Code = Literal[_CallerCode, _Internal, _BadGateway, _Unavailable, _Timeout]
+
+_CODES_BY_STATUS = {
+    400: _BadRequest,
+    401: _NoKey,
+    402: _NoFunds,
+    403: _Forbidden,
+    404: _NotFound,
+    413: _TooLarge,
+    429: _TooMany,
+    500: _Internal,
+    502: _BadGateway,
+    503: _Unavailable,
+    504: _Timeout,
 }
-STATUS: dict[Code, int] = {code: status for status, codes in _CODES_BY_STATUS.items() for code in codes}
+STATUS: dict[Code, int] = {code: status for status, it in _CODES_BY_STATUS.items() for code in get_args(it)}
 
 
 class GatewayError(Exception):

@@ -1,7 +1,7 @@
 """Failover: sends a request to each of its model's routes in turn, until one of them gives output."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from shared.billing.ledger import Attempt
 from shared.billing.pricing import Usage
@@ -25,9 +25,9 @@ class Outgoing:
     request_id: str
     account_id: str
     route_calls: list[RouteCall]
-    bounds: Bounds
-    expected: ExpectedUsage
-    deadline: float  # on the event loop's clock
+    deadline: float  # for the answer, on the event loop's clock
+    bounds: Bounds = field(default_factory=Bounds)
+    expected: ExpectedUsage = field(default_factory=ExpectedUsage)
 
 
 @dataclass(frozen=True, slots=True)

@@ -30,10 +30,8 @@ from shared.gateway.timing import Timing
 from shared.providers.client import Providers
 from shared.providers.cooldowns import Cooldowns
 from shared.providers.credentials import Credentials
-from shared.wire.bounds import Bounds
 from shared.wire.format import ApiFormat
 from shared.wire.json import encode
-from shared.wire.usage_meter import ExpectedUsage
 
 _COUNT_TOKENS_S = 20  # a provider that counts more slowly than this is not worth waiting for
 _STREAM_END_S = 20  # how long a stream's last event waits for its caller to read
@@ -90,18 +88,14 @@ class Inference:
     async def _generate(self, context: RequestContext, caller: Caller, request: ModelRequest) -> None:
         gateway, timing = self.gateway, self._timing
         response, api_format = context.response, request.api_format
+        request_id, account_id = context.request_id, caller.key.account_id
 
         deadlines = timing.deadlines(context.incoming.scope, spent_s=context.duration_ms / 1000)
         ends_at = gateway.wall_time(deadlines.for_request)
-        held = await hold(gateway, self._input_counter, caller, request, context.request_id, ends_at)
+        held = await hold(gateway, self._input_counter, caller, request, request_id, ends_at)
 
         outgoing = Outgoing(
-            context.request_id,
-            caller.key.account_id,
-            request.route_calls,
-            held.bounds,
-            held.expected,
-            deadlines.for_answer,
+            request_id, account_id, request.route_calls, deadlines.for_answer, held.bounds, held.expected
         )
         response.stream = api_format.new_stream(request.body) if api_format.streams(request.body) else None
         with response.kept_alive(timing.first_byte_s, timing.ping_s):
@@ -118,14 +112,7 @@ class Inference:
         gateway = self.gateway
         await gateway.in_thread(gateway.billing.count, caller, request.catalog, request.alias)
         deadline = asyncio.get_running_loop().time() + _COUNT_TOKENS_S
-        outgoing = Outgoing(
-            context.request_id,
-            caller.key.account_id,
-            request.route_calls,
-            Bounds(),
-            ExpectedUsage(),
-            deadline,
-        )
+        outgoing = Outgoing(context.request_id, caller.key.account_id, request.route_calls, deadline)
         forwarded = await self._forwarder.forward(outgoing, context.response)
         context.attempts = forwarded.attempts
         if forwarded.error and forwarded.error.status not in (400, 413):

@@ -53,7 +53,7 @@ class UsageMeter:
     _pieces_reported: int | None = None
 
     def record(self, usage: object, *, covers_output: bool = True) -> None:
-        """Takes a usage object. One that comes before the output, with a placeholder for it, says so."""
+        """Takes a usage object. `covers_output` is False if its output count is only a placeholder."""
         if isinstance(usage, dict) and usage:
             self.report = self._report_with(usage)
             if covers_output:
@@ -70,7 +70,7 @@ class UsageMeter:
 
     @property
     def is_exact(self) -> bool:
-        """Whether the provider has reported usage, and written nothing since. Zeros cannot cover output."""
+        """Whether the last report came after all the output. If there was output, it must not be zeros."""
         if self._pieces_reported != self.pieces or not has_counts(self.report):
             return False
         usage = self.read_usage(self.report)
@@ -78,12 +78,12 @@ class UsageMeter:
 
     @property
     def has_output(self) -> bool:
-        """Hidden reasoning counts, though only the reported usage may show it."""
+        """Hidden reasoning is output too, even if only the reported usage shows it."""
         return self.pieces > 0 or (self.is_exact and self.read_usage(self.report).output > 0)
 
     def usage(self) -> Usage:
         """The usage of an answer that ended well: as reported, or else estimated."""
-        return self._completed(self._reported(), Usage(input=self.expected.likely_input_tokens))
+        return self._with_estimates(self._reported(), Usage(input=self.expected.likely_input_tokens))
 
     def after_success(self) -> Metered:
         return Metered(usage := self.usage(), usage, not self.is_exact) if self.billed else Metered()
@@ -100,13 +100,13 @@ class UsageMeter:
             return Metered(used=reported)
         tokens = self.expected.likely_input_tokens
         return Metered(
-            used=self._completed(reported, Usage(input=tokens)),
-            charged=self._completed(reported, Usage(cache_read=tokens, base_rates=True)),
+            used=self._with_estimates(reported, Usage(input=tokens)),
+            charged=self._with_estimates(reported, Usage(cache_read=tokens, base_rates=True)),
             estimated=not (reported and self.is_exact),
         )
 
     def _report_with(self, later: Json) -> Json:
-        """A zero never erases a count. It stands only if its tokens moved to another count."""
+        """A later zero replaces a count only if those tokens have moved to another count."""
         merged = _merged(self.report, later)
         if erased := {name: 0 for name, value in later.items() if value == 0 and merged[name]}:
             before, after = self.read_usage(self.report), self.read_usage(merged | erased)
@@ -118,10 +118,10 @@ class UsageMeter:
         if not has_counts(self.report):
             return None
         usage = self.read_usage(self.report)
-        # Zeros that more output followed were only a placeholder.
+        # If output came after a report of zeros, the zeros were only a placeholder.
         return usage if usage.prompt or usage.output or self.is_exact else None
 
-    def _completed(self, reported: Usage | None, likely_input: Usage) -> Usage:
+    def _with_estimates(self, reported: Usage | None, likely_input: Usage) -> Usage:
         """Adds what the answer itself showed, and an estimate of the output that no report covers."""
         usage = reported or likely_input
         output = usage.output

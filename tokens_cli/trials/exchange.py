@@ -62,7 +62,7 @@ class Sender:
         deadline = asyncio.get_running_loop().time() + self._timeout_s
         expected = ExpectedUsage(most_output_tokens=call.model.max_output_tokens)
         forwarded = await forwarder.forward(
-            Outgoing("trial", "", [call], bounds, expected, deadline), response
+            Outgoing("trial", "", [call], deadline, bounds, expected), response
         )
         if is_stopping():  # forwarding swallows Ctrl-C, so that a paid request can be settled
             raise asyncio.CancelledError
