@@ -28,7 +28,7 @@ class Notice:
 
 
 def level_reached(quota: Quota) -> int:
-    """The highest one, or 0. A level that was passed on the way needs no mail of its own."""
+    """The highest of `LEVELS` that the quota has reached, or 0. Lower levels need no mail."""
     return max((level for level in LEVELS if percent_used(quota) >= level), default=0)
 
 

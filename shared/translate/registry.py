@@ -6,7 +6,7 @@ from importlib import import_module
 from shared.catalog.schema import Format, Model
 from shared.translate.reasoning_details import without_our_details
 from shared.translate.respelling.request import respell_chat
-from shared.translate.responses_to_chat.replay import without_our_items
+from shared.translate.responses_to_chat.own_items import without_our_items
 from shared.translate.thinking_blocks import without_our_thinking
 from shared.translate.translation import Translator
 from shared.wire.json import Json

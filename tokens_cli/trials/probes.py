@@ -32,7 +32,7 @@ class Fault(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Tested:
+class ProbedRoute:
     """A route, as a probe sees it."""
 
     send: Callable[[Json], Awaitable[Exchange]]
@@ -48,11 +48,11 @@ class Tested:
         return exchange
 
 
-async def answers(route: Tested) -> None:
+async def answers(route: ProbedRoute) -> None:
     await route.answer({"messages": _COUNT, "max_tokens": SHORT_LIMIT})
 
 
-async def obeys_the_limit(route: Tested) -> None:
+async def obeys_the_limit(route: ProbedRoute) -> None:
     """A caller may use either name for the limit, and a provider may read only one."""
     for field in ("max_tokens", "max_completion_tokens"):
         exchange = await route.answer({"messages": _COUNT, field: SHORT_LIMIT})
@@ -65,15 +65,15 @@ async def obeys_the_limit(route: Tested) -> None:
             )
 
 
-async def reports_usage(route: Tested) -> None:
+async def reports_usage(route: ProbedRoute) -> None:
     _check_usage(await route.answer({"messages": _COUNT, "max_tokens": SHORT_LIMIT}))
 
 
-async def reports_streamed_usage(route: Tested) -> None:
+async def reports_streamed_usage(route: ProbedRoute) -> None:
     _check_usage(await route.answer({"messages": _COUNT, "max_tokens": SHORT_LIMIT, "stream": True}))
 
 
-async def completes_a_tool_loop(route: Tested) -> None:
+async def completes_a_tool_loop(route: ProbedRoute) -> None:
     """The call is sent back without its reasoning, as most clients send it."""
     settings: Json = {"tools": [{"type": "function", "function": _WEATHER}], "max_tokens": _TOOL_LIMIT}
     settings |= {"reasoning_effort": "low"} if route.reasons else {}
@@ -91,15 +91,15 @@ async def completes_a_tool_loop(route: Tested) -> None:
         raise Fault("It said nothing after the tool's result.")
 
 
-async def embeds(route: Tested) -> None:
+async def embeds(route: ProbedRoute) -> None:
     _check_usage(await route.answer({"input": "Hello"}))
 
 
-async def counts_tokens(route: Tested) -> None:
+async def counts_tokens(route: ProbedRoute) -> None:
     await route.answer({"messages": _COUNT})
 
 
-Probe = Callable[[Tested], Awaitable[None]]
+Probe = Callable[[ProbedRoute], Awaitable[None]]
 
 # What each probe uses if the route obeys its limits. Providers add words of their own about tools.
 _SHORT = Usage(input=100, output=SHORT_LIMIT)

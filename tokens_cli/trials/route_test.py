@@ -14,7 +14,7 @@ from shared.wire.registry import FORMATS
 from tokens_cli.trials import probes
 from tokens_cli.trials.exchange import Exchange, Sender
 from tokens_cli.trials.fixes import advice_without_a_fix, fixes_for
-from tokens_cli.trials.probes import Fault, Probe, Tested
+from tokens_cli.trials.probes import Fault, Probe, ProbedRoute
 from tokens_cli.trials.source import Source
 
 _ROUTES_AT_ONCE = 4
@@ -95,7 +95,7 @@ class RouteTest:
 
         reasons = "reasoning" in call.model.capabilities
         try:
-            await probe(Tested(send, not call.traits.limit_covers_reasoning, reasons))
+            await probe(ProbedRoute(send, not call.traits.limit_covers_reasoning, reasons))
         except Fault as fault:
             return fault
         return None

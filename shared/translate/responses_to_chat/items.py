@@ -5,7 +5,7 @@ from io import StringIO
 
 from shared.translate.arguments import tool_input
 from shared.translate.custom_tools import unwrap_input
-from shared.translate.responses_to_chat.replay import item_id
+from shared.translate.responses_to_chat.own_items import item_id
 from shared.translate.responses_to_chat.tools import DeclaredTool
 from shared.wire.json import Json
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from shared.translate.responses_to_chat.replay import without_our_items
+from shared.translate.responses_to_chat.own_items import without_our_items
 from tests.translate.responses_bridge.support import (
     FILES,
     HI,

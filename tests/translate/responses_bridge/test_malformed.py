@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from shared.errors import GatewayError
 from shared.translate.registry import translator
-from shared.translate.responses_to_chat.replay import without_our_items
+from shared.translate.responses_to_chat.own_items import without_our_items
 from shared.translate.translation import Target
 from shared.wire.json import encode
 from tests.translate.mutations import WRONG, codes_when_spoiled, json_values, mutated, places
