@@ -62,7 +62,7 @@ class WindowView(BaseModel):
             unit=quota.unit,
             limit=show(quota.limit),
             used=show(quota.used),
-            resets_at=iso(quota.ends * 60),
+            resets_at=iso(quota.end_minute * 60),
         )
 
 
@@ -100,7 +100,7 @@ class AccountView(BaseModel):
             price_group=terms.price_group,
             overflow=terms.overflow,
             plan=standing.active.subscription.plan if standing.active else None,
-            plan_ends_at=iso(terms.subscription.ends * 60) if terms.subscription else None,
+            plan_ends_at=iso(terms.subscription.end_minute * 60) if terms.subscription else None,
             plan_renews=bool(standing.active and standing.active.subscription.renews),
             windows=[WindowView.of(quota) for _, quota in standing.windows()],
         )

@@ -55,7 +55,7 @@ class GrantView(BaseModel):
             periods=grant.periods,
             price_usd=usd_or_none(grant.price_nanos),
             from_wallet=grant.from_wallet,
-            ends_at=iso(grant.ends * 60),
+            ends_at=iso(grant.end_minute * 60),
             at=iso(grant.at),
         )
 

@@ -48,7 +48,7 @@ def resume(visit: Operator, _: SignedForm, account: NamedAccount) -> Response:
 @router.post("/plan/end")
 def end(visit: Operator, form: SignedForm, account: NamedAccount) -> Response:
     granted = account.terms.subscription
-    if granted and (granted.plan, str(granted.ends)) != (form.get("plan"), form.get("ends")):
+    if granted and (granted.plan, str(granted.end_minute)) != (form.get("plan"), form.get("ends")):
         raise Conflict("The plan has changed since that page was opened, so it was not ended.")
     end_plan(visit.actor, account.id)
     return visit.redirect_to_account(account, "plan-ended")

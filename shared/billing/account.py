@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from shared.billing.counters import CounterId, counter_named
 from shared.billing.periods import boundary, minute_of, periods_ended
@@ -14,28 +14,32 @@ MAX_LIMITED_KEYS = 100
 
 
 class Subscription(Struct, frozen=True, omit_defaults=True):
-    """A plan that was granted. Times are minutes."""
+    """A plan that was granted."""
 
     plan: str
-    starts: int
-    ends: int
-    windows_start: int  # earlier than `starts` after a change of plan, which keeps the windows running
+    start_minute: int = field(name="starts")
+    end_minute: int = field(name="ends")
+    windows_start_minute: int = field(name="windows_start")  # a change of plan does not move this
     renews: bool = False  # whether the wallet buys another period shortly before this one ends
 
 
 def subscribe(
-    current: Subscription | None, plan: str, period: Period, count: int, minute: int
+    current: Subscription | None, plan: str, period: Period, periods: int, minute: int
 ) -> Subscription:
     """A renewal extends from the current end. Any other grant starts now."""
-    if current is None or current.ends <= minute:
-        return Subscription(plan, minute, boundary(minute, period, count), minute)
+    if current is None or current.end_minute <= minute:
+        return Subscription(plan, minute, boundary(minute, period, periods), minute)
     if current.plan != plan:
-        return Subscription(plan, minute, boundary(minute, period, count), current.windows_start)
+        return Subscription(plan, minute, boundary(minute, period, periods), current.windows_start_minute)
     # Counting from the start keeps the 31st after a short month. It fails if the plan's period was changed.
-    paid = periods_ended(current.starts, period, current.ends)
-    whole = boundary(current.starts, period, paid) == current.ends
-    ends = boundary(current.starts, period, paid + count) if whole else boundary(current.ends, period, count)
-    return Subscription(plan, current.starts, ends, current.windows_start, current.renews)
+    paid = periods_ended(current.start_minute, period, current.end_minute)
+    whole = boundary(current.start_minute, period, paid) == current.end_minute
+    ends = (
+        boundary(current.start_minute, period, paid + periods)
+        if whole
+        else boundary(current.end_minute, period, periods)
+    )
+    return Subscription(plan, current.start_minute, ends, current.windows_start_minute, current.renews)
 
 
 class AccountTerms(Struct, frozen=True, omit_defaults=True):
@@ -88,7 +92,7 @@ class Key(Struct, frozen=True, omit_defaults=True):
 class Hold(Struct, frozen=True, array_like=True):
     """A running request's claim on a slot, a payer and some counters."""
 
-    attempt: int  # tells two sends of one request's hold apart
+    attempt: int  # tells two sends of one request's hold apart; not an attempt at a route
     expires_at: int
     nanos: int
     from_wallet: bool
@@ -103,7 +107,7 @@ class Hold(Struct, frozen=True, array_like=True):
         return self.nanos if self.from_wallet else 0
 
     def counts(self, nanos: int, requests: int, running: int = 0) -> dict[CounterId, int]:
-        """Gives each of its counters the amount of the kind that it counts."""
+        """Picks one of these three amounts for each of its counters, by what that counter counts."""
         return {
             counter: running if counter.kind == "running" else nanos if counter.unit == "usd" else requests
             for counter in self.counters
@@ -122,7 +126,7 @@ class Account(Struct, frozen=True):
     balance_nanos: int = 0  # settled; negative in debt
     free_nanos: int = 0  # the balance less the wallet's holds
     minute: int = 0  # the latest minute in which anything was admitted
-    session_ends: int = 0
+    session_end_minute: int = 0
     counters: Mapping[CounterId, int] = {}  # settled use plus running holds
     holds: Mapping[str, Hold] = {}  # by request id
 
@@ -136,7 +140,7 @@ class Account(Struct, frozen=True):
         A plan's start counts too, or the minute before it would be a period with limits of its own.
         """
         granted = self.terms.subscription
-        return max(self.minute, minute_of(now), granted.starts if granted else 0)
+        return max(self.minute, minute_of(now), granted.start_minute if granted else 0)
 
     def counted_keys(self, minute: int) -> set[str]:
         """The keys that have a counter for this month. It stays until the month ends, even after revoking."""
@@ -147,7 +151,9 @@ class Account(Struct, frozen=True):
         return self._counted("mem_", minute)
 
     def _counted(self, id_prefix: str, minute: int) -> set[str]:
-        monthly = (it for it in self.counters if it.kind in ("key", "member", "running") and it.ends > minute)
+        monthly = (
+            it for it in self.counters if it.kind in ("key", "member", "running") and it.end_minute > minute
+        )
         return {it.subject for it in monthly if it.subject.startswith(id_prefix)}
 
     def committed(self, counter: CounterId) -> int:
@@ -162,11 +168,11 @@ class Account(Struct, frozen=True):
     def expired_holds(self, now: float) -> dict[str, Hold]:
         return {request_id: hold for request_id, hold in self.holds.items() if hold.expires_at <= now}
 
-    def spent_counters(self, minute: int) -> list[CounterId]:
+    def ended_counters(self, minute: int) -> list[CounterId]:
         """The counters that a write in `minute` may remove, however old this snapshot is.
 
         No hold names a rate counter. Any other must have ended by this snapshot's own minute, or a
         slower instance could since have placed a hold on it.
         """
-        ended = (it for it in self.counters if it.ends <= (minute if it.is_rate else self.minute))
+        ended = (it for it in self.counters if it.end_minute <= (minute if it.is_rate else self.minute))
         return [it for it in ended if not any(it in hold.counters for hold in self.holds.values())]

@@ -12,33 +12,33 @@ from shared.billing.conditions import (
     Condition,
     check_running_requests,
     room_conditions,
-    same_limit_conditions,
+    same_output_conditions,
     slot_conditions,
 )
 from shared.billing.counters import CounterId, spend_counters
 from shared.billing.member import Member
-from shared.billing.output_limit import choose_output_limit, lowest_limit, with_affordable_tool_uses
+from shared.billing.output_limit import choose_output_limit, lowest_output_limit, with_affordable_tool_uses
 from shared.billing.payer import Payer, choose_payer
 from shared.billing.pricing import Estimate
-from shared.billing.standing import Quota, Standing, Wallet
-from shared.billing.worst_cost import quote
+from shared.billing.standing import Quota, RequestKind, Standing, Wallet
+from shared.billing.worst_cost import worst_cost
 
 _NEGLIGIBLE_INPUT_PERCENT = 5  # of a hold
 
 
 @dataclass(frozen=True, slots=True)
 class Approval:
-    """An admission, and all that must still be true when its hold is written."""
+    """A decision to admit a request, and all that must still be true when its hold is written."""
 
     standing: Standing
     payer: Payer
     key_counters: tuple[CounterId, ...]  # those of the key and of its member
-    rates: tuple[Quota, ...]  # each counts this request once
-    output_limit: int  # what the provider is told
-    tool_uses: int | None  # the same, for the tools that it runs
+    rate_limits: tuple[Quota, ...]  # each counts this request once
+    output_limit: int  # the one that the provider is sent
+    tool_uses: int | None  # how often the provider may run its own tools
     nanos: int
     conditions: tuple[Condition, ...]
-    tight: bool  # a lower estimate of the input could get the caller more
+    worth_counting: bool  # counting the prompt could get the caller a longer answer or a smaller hold
 
     @property
     def counters(self) -> tuple[CounterId, ...]:
@@ -69,43 +69,49 @@ def check_model(standing: Standing, key: Key, alias: str) -> None:
         raise refusals.model_not_allowed(standing, key, alias)
 
 
-def check_rates(standing: Standing, key: Key, member: Member | None, subject: str) -> tuple[Quota, ...]:
-    rates = standing.rates(key, member, subject)
-    for rate in rates:
+def check_rate_limits(
+    standing: Standing, key: Key, member: Member | None, kind: RequestKind
+) -> tuple[Quota, ...]:
+    rate_limits = standing.rate_limits(key, member, kind)
+    for rate in rate_limits:
         if rate.full:
             raise refusals.rate_limited(standing, rate)
-    return rates
+    return rate_limits
 
 
 def decide(
     standing: Standing, key: Key, alias: str, estimate: Estimate, member: Member | None = None
 ) -> Approval:
-    """Approves the request or raises its refusal. Running requests are the last reason to refuse."""
+    """Approves the request or raises its refusal.
+
+    Running requests are checked last, so a caller is told to try again only if that could succeed.
+    """
     check_model(standing, key, alias)
-    rates = check_rates(standing, key, member, "paid")
+    rate_limits = check_rate_limits(standing, key, member, "paid")
     model = standing.catalog.models[alias]
-    worst = quote(model, estimate.with_tool_uses(1))
-    least_nanos = worst.nanos(lowest_limit(model, estimate))
+    worst = worst_cost(model, estimate.with_tool_uses(1))
+    least_nanos = worst.nanos(lowest_output_limit(model, estimate))
 
     payer, caps = choose_payer(standing, alias, least_nanos), standing.caps(key, member)
     _check_funds(standing, payer, caps, least_nanos)
 
     # The wallet and the caps are never passed. A plan's limit may be, by one request's hold at most.
-    exact: list[Wallet | Quota] = [standing.wallet, *caps] if payer.from_wallet else [*caps]
-    paced = [quota for quota in payer.quotas if quota.unit == "usd"]
-    max_hold_nanos = min([*(it.left for it in exact), *(it.limit for it in paced)], default=None)
-    funds = [*exact, *paced]
+    hard_limits: list[Wallet | Quota] = [standing.wallet, *caps] if payer.from_wallet else [*caps]
+    plan_limits = [quota for quota in payer.quotas if quota.unit == "usd"]
+    max_hold_nanos = min([*(it.left for it in hard_limits), *(it.limit for it in plan_limits)], default=None)
+    funds = [*hard_limits, *plan_limits]
     free_nanos = min((it.room for it in funds), default=None)
     granted = with_affordable_tool_uses(model, estimate, max_hold_nanos)
     if granted.server_tools:
-        worst = quote(model, granted)
-    limit = choose_output_limit(model, granted, worst, max_hold_nanos, free_nanos)
+        worst = worst_cost(model, granted)
+    output = choose_output_limit(model, granted, worst, max_hold_nanos, free_nanos)
 
-    nanos = worst.nanos(limit.tokens)
+    nanos = worst.nanos(output.tokens)
     input_nanos = worst.nanos(0)
-    constrained = payer.too_dear_for_plan or not limit.leaves_room(input_nanos, free_nanos)
-    tight = limit.lowered_by_input or (constrained and 100 * input_nanos > _NEGLIGIBLE_INPUT_PERCENT * nanos)
-    conditions = (*room_conditions(standing, payer, caps, nanos), *same_limit_conditions(limit, funds))
+    constrained = payer.exceeds_plan_limit or not output.leaves_room(input_nanos, free_nanos)
+    input_matters = 100 * input_nanos > _NEGLIGIBLE_INPUT_PERCENT * nanos
+    worth_counting = output.lowered_by_input or (constrained and input_matters)
+    conditions = (*room_conditions(standing, payer, caps, nanos), *same_output_conditions(output, funds))
     check_running_requests(standing, conditions)
     slots = standing.slots(key, member)
     conditions += tuple(slot_conditions(slots))
@@ -113,12 +119,12 @@ def decide(
         standing,
         payer,
         (*_spend_counters(standing, key, caps), *(this_month.counter for this_month, _ in slots)),
-        rates,
-        limit.tokens,
+        rate_limits,
+        output.tokens,
         granted.max_tool_uses,
         nanos,
         conditions,
-        tight,
+        worth_counting,
     )
 
 

@@ -1,4 +1,8 @@
-"""What must still be true when a hold is written. A new limit on requests is one more condition here."""
+"""What must still be true when a hold is written.
+
+A new limit needs a kind in `counters.py`, a `Quota` in `standing.py`, a condition here and a message in
+`refusals.py`. `admission.decide` puts them together, and the store writes any condition that it is given.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -33,8 +37,8 @@ def room_conditions(
         yield Condition("window", quota, min_room=1)
 
 
-def same_limit_conditions(limit: OutputLimit, funds: list[Wallet | Quota]) -> Iterator[Condition]:
-    """A limit that was chosen from an old snapshot must be the one that a fresh snapshot would give.
+def same_output_conditions(limit: OutputLimit, funds: list[Wallet | Quota]) -> Iterator[Condition]:
+    """An output limit that was chosen from an old snapshot must be the one that a fresh snapshot would give.
 
     A lowered limit needs no condition here. Within one revision, settled funds can only fall, and the
     hold then no longer fits.

@@ -14,7 +14,7 @@ CounterKind = Literal[
     "member",  # the spend of all a member's keys in a month; the subject is the member's id
     "incomplete",  # counts nothing; says that its subject's spend counter still lacks the earlier spend
     "running",  # the running requests of a key or a member that began in a month; the subject is its id
-    "rate",  # requests in a minute; the subject says which requests
+    "rate",  # requests in a minute; the subject is a `RequestKind`, with any key's or member's id
 ]
 
 
@@ -23,11 +23,11 @@ class CounterId(NamedTuple):
 
     kind: CounterKind
     subject: str
-    ends: int
+    end_minute: int
 
     def __str__(self) -> str:
         """The name under which it is stored."""
-        return f"{self.kind}:{self.subject}:{self.ends}"
+        return f"{self.kind}:{self.subject}:{self.end_minute}"
 
     @property
     def unit(self) -> Unit:
@@ -40,7 +40,7 @@ class CounterId(NamedTuple):
 
     @property
     def incomplete_mark(self) -> "CounterId":
-        return CounterId("incomplete", self.subject, self.ends)
+        return CounterId("incomplete", self.subject, self.end_minute)
 
     @property
     def is_session(self) -> bool:
@@ -53,8 +53,8 @@ def spend_counters(key_id: str, member_id: str, minute: int) -> list[CounterId]:
     An account has one of these only if that key or member has had a limit in that month. It then counts all
     of the month's spend, and not only what came after the limit.
     """
-    ends = month_end(minute)
-    counters = CounterId("key", key_id, ends), CounterId("member", member_id, ends)
+    end = month_end(minute)
+    counters = CounterId("key", key_id, end), CounterId("member", member_id, end)
     return [counter for counter in counters if counter.subject]
 
 
@@ -62,5 +62,5 @@ def spend_counters(key_id: str, member_id: str, minute: int) -> list[CounterId]:
 def counter_named(name: str) -> CounterId:
     """Reads a stored name. The subject may contain colons, as a model's alias can."""
     kind, _, rest = name.partition(":")
-    subject, _, ends = rest.rpartition(":")
-    return CounterId(cast(CounterKind, kind), subject, int(ends))
+    subject, _, end_minute = rest.rpartition(":")
+    return CounterId(cast(CounterKind, kind), subject, int(end_minute))

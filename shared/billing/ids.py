@@ -1,4 +1,4 @@
-"""Identifiers. A request's id holds its time and its account, so it finds and sorts its ledger entry."""
+"""Identifiers. A request's id holds its time and its account, so it is the key of its ledger entry."""
 
 import re
 import secrets

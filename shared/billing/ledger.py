@@ -89,7 +89,7 @@ class Entry(Struct, frozen=True, omit_defaults=True):
         return self.charge_nanos if self.hold.from_wallet else 0
 
     def counts(self, existing: Container[CounterId] = ()) -> dict[CounterId, int]:
-        """What this adds to its hold's counters, and to those of its unclaimed ones that are `existing`."""
+        """What this adds to each counter of its hold, and to each unclaimed counter that is in `existing`."""
         counts = self.hold.counts(self.charge_nanos, requests=int(self.outcome.usage is not None))
         return counts | {it: self.charge_nanos for it in self.unclaimed_counters() if it in existing}
 
@@ -142,9 +142,7 @@ class Refusal(Struct, frozen=True, omit_defaults=True):
     member_id: str = ""
     project: str | None = None
     message: str | None = None  # what the caller was told, where that can quote nothing that they sent
-    unrecorded_before: int = (
-        0  # earlier refusals of the same key in a flood, which got no record of their own
-    )
+    unrecorded_before: int = 0  # the same key's earlier refusals that got no record, in a flood
 
     @property
     def account_id(self) -> str:

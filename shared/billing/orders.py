@@ -79,7 +79,7 @@ class Order(Struct, frozen=True, omit_defaults=True):
 
     @property
     def awaits_payment(self) -> bool:
-        """Whether a report of payment could still change it. A risky payment is the operator's to judge."""
+        """Whether a report of payment could still change it. Only the operator decides a risky one."""
         return self.status not in ("paid", "rejected") and not (self.payment and self.payment.risky)
 
     @property

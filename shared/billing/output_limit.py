@@ -7,12 +7,12 @@ from bisect import bisect_right
 from dataclasses import dataclass
 
 from shared.billing.pricing import Estimate
-from shared.billing.worst_cost import WorstCost, quote
+from shared.billing.worst_cost import WorstCost, worst_cost
 from shared.catalog.schema import Model
 
 DEFAULT_OUTPUT_TOKENS = 8192
 MIN_OUTPUT_TOKENS = 16
-SHARES = 10  # a request with no output limit may hold one tenth of the free funds
+SHARES = 10  # a request that sets no output limit may hold one of this many shares of the free funds
 _USUAL_TOOL_USES = 3  # where the caller set no bound, and a tenth of the funds buys no more
 
 
@@ -32,22 +32,22 @@ class OutputLimit:
         return not self.lowered and (free_nanos is None or input_nanos * parts <= free_nanos)
 
 
-def highest_limit(model: Model, estimate: Estimate) -> int:
+def highest_output_limit(model: Model, estimate: Estimate) -> int:
     """The limit that a caller with ample funds gets."""
     asked = estimate.output_limit
     return min(model.max_output_tokens, _context_room(model, estimate) if asked is None else asked)
 
 
-def lowest_limit(model: Model, estimate: Estimate) -> int:
+def lowest_output_limit(model: Model, estimate: Estimate) -> int:
     """A request that cannot pay for this much is refused."""
-    return min(highest_limit(model, estimate), MIN_OUTPUT_TOKENS)
+    return min(highest_output_limit(model, estimate), MIN_OUTPUT_TOKENS)
 
 
 def choose_output_limit(
     model: Model, estimate: Estimate, worst: WorstCost, max_hold_nanos: int | None, free_nanos: int | None
 ) -> OutputLimit:
     """`max_hold_nanos` ignores running requests, so they never lower a limit. None means unlimited funds."""
-    highest = highest_limit(model, estimate)
+    highest = highest_output_limit(model, estimate)
     usual = highest if estimate.output_limit is not None else min(highest, DEFAULT_OUTPUT_TOKENS)
     if max_hold_nanos is not None and (affordable := worst.buys(max_hold_nanos, usual)) < usual:
         output_nanos = worst.nanos(usual) - worst.nanos(0)
@@ -67,10 +67,10 @@ def with_affordable_tool_uses(model: Model, estimate: Estimate, max_hold_nanos: 
     most = estimate.max_tool_uses
     if most is None or max_hold_nanos is None:
         return estimate
-    answer_tokens = min(highest_limit(model, estimate), DEFAULT_OUTPUT_TOKENS)
+    answer_tokens = min(highest_output_limit(model, estimate), DEFAULT_OUTPUT_TOKENS)
 
     def cost_nanos(uses: int) -> int:
-        return quote(model, estimate.with_tool_uses(uses)).nanos(answer_tokens)
+        return worst_cost(model, estimate.with_tool_uses(uses)).nanos(answer_tokens)
 
     def buys(nanos: int) -> int:
         return bisect_right(range(1, most + 1), nanos, key=cost_nanos)
@@ -82,7 +82,10 @@ def with_affordable_tool_uses(model: Model, estimate: Estimate, max_hold_nanos: 
 
 
 def _context_room(model: Model, estimate: Estimate) -> int:
-    """Near the window's end the upper estimate leaves no room, so half of the likely room is used."""
+    """The output that fits in the context window.
+
+    The bound on a long input may leave no room. Then half of the room that is likely to be left is used.
+    """
     likely_room = (model.context_window - estimate.likely_input_tokens) // 2
     return max(
         model.context_window - min(estimate.input_tokens, estimate.context_tokens or estimate.input_tokens),

@@ -11,7 +11,7 @@ class Payer:
     from_wallet: bool
     quotas: tuple[Quota, ...] = ()  # the windows and the allowance, when the plan pays
     full_quota: Quota | None = None  # the one that makes the wallet pay in the plan's place
-    too_dear_for_plan: bool = False  # the wallet pays because the hold is more than a whole limit
+    exceeds_plan_limit: bool = False  # the wallet pays because the hold is more than a whole limit
 
 
 def choose_payer(standing: Standing, alias: str, least_nanos: int) -> Payer:
@@ -24,7 +24,9 @@ def choose_payer(standing: Standing, alias: str, least_nanos: int) -> Payer:
     quotas = standing.plan_quotas(alias)
     may_overflow = standing.account.terms.overflow
     # Of several full quotas, the caller must wait for the one that resets last.
-    if full := max((quota for quota in quotas if quota.full), key=lambda quota: quota.ends, default=None):
+    if full := max(
+        (quota for quota in quotas if quota.full), key=lambda quota: quota.end_minute, default=None
+    ):
         if not may_overflow:
             raise refusals.plan_limit_reached(standing, full)
         return _wallet(standing, alias, full)
@@ -32,7 +34,7 @@ def choose_payer(standing: Standing, alias: str, least_nanos: int) -> Payer:
         if quota.unit == "usd" and quota.limit < least_nanos:
             if not may_overflow or standing.account.balance_nanos == 0:
                 raise refusals.dearer_than_plan_limit(standing, quota, least_nanos)
-            return Payer(from_wallet=True, too_dear_for_plan=True)
+            return Payer(from_wallet=True, exceeds_plan_limit=True)
     return Payer(from_wallet=False, quotas=quotas)
 
 

@@ -1,4 +1,4 @@
-"""Calendar arithmetic in whole minutes since the epoch, UTC. Every period starts on one."""
+"""Calendar arithmetic in whole minutes since the epoch, UTC. Every period starts on a whole minute."""
 
 import calendar
 from datetime import UTC, datetime
@@ -43,7 +43,7 @@ def period_end(start: int, period: Period, minute: int) -> int:
 
 
 def month_start(minute: int) -> int:
-    """The start of the calendar month. Months are counted from the epoch, which began one."""
+    """The start of the calendar month. The epoch is the start of a month, so months count from it."""
     return boundary(0, "monthly", periods_ended(0, "monthly", minute))
 
 

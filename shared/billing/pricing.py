@@ -58,7 +58,7 @@ class Estimate:
     """What a request may use, as far as can be told before it runs."""
 
     input_tokens: int  # an upper bound
-    likely_input_tokens: int  # a middling estimate
+    likely_input_tokens: int  # a best guess
     output_limit: int | None  # the caller's; 0 for embeddings
     choices: int = 1
     caches_for_an_hour: bool = False
@@ -104,14 +104,14 @@ class AppliedRates(Struct, frozen=True, omit_defaults=True):
 
 def applied_rates(price: Price, usage: Usage) -> AppliedRates:
     rates = price if usage.base_rates else rates_up_to(price, usage.prompt)[-1]
-    cache_write = _first(rates.cache_write, rates.input)
-    cache_write_1h = _first(rates.cache_write_1h, cache_write)
+    cache_write = _or_else(rates.cache_write, rates.input)
+    cache_write_1h = _or_else(rates.cache_write_1h, cache_write)
     by_count = {
         "input": rates.input,
-        "cache_read": _first(rates.cache_read, rates.input),
+        "cache_read": _or_else(rates.cache_read, rates.input),
         "cache_write": cache_write,
         "cache_write_1h": cache_write_1h,
-        "cache_write_12h": _first(rates.cache_write_12h, cache_write_1h),
+        "cache_write_12h": _or_else(rates.cache_write_12h, cache_write_1h),
         "output": rates.output or Decimal(0),
     }
     return AppliedRates(
@@ -130,9 +130,9 @@ def charge_nanos(rates: AppliedRates, usage: Usage) -> int:
     """Exact, then rounded up once to a whole nano-dollar."""
     tokens = sum((getattr(usage, name) * rate for name, rate in rates.per_million_tokens.items()), Decimal(0))
     factors = [rates.service_tiers[tier] for tier in usage.service_tiers if tier in rates.service_tiers]
-    nanos, per = scaled_nanos(tokens, factors)
+    nanos, divisor = scaled_nanos(tokens, factors)
     fees = sum(count * to_nanos(rates.per_use[tool]) for tool, count in usage.uses_by_tool().items())
-    return -(-nanos // per) + fees
+    return -(-nanos // divisor) + fees
 
 
 def rates_up_to(price: Price, prompt_tokens: int) -> list[Rates]:
@@ -150,5 +150,5 @@ def scaled_nanos(tokens_times_rate: Decimal, factors: list[Decimal]) -> tuple[in
     )
 
 
-def _first(rate: Decimal | None, fallback: Decimal) -> Decimal:
+def _or_else(rate: Decimal | None, fallback: Decimal) -> Decimal:
     return fallback if rate is None else rate

@@ -27,6 +27,6 @@ def decide_or_ask_for_count(
         # This raises a refusal that no count could prevent.
         decide(standing, key, alias, estimate.with_input(estimate.least_input_tokens), member)
         raise CountNeeded from None
-    if approval.tight:
+    if approval.worth_counting:
         raise CountNeeded
     return approval

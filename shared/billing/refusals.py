@@ -83,7 +83,7 @@ def cap_exceeded(cap: Quota, needed_nanos: int) -> GatewayError:
     return GatewayError(
         "monthly_spend_cap_exceeded",
         f"{spent}, and this request needs at least {dollars(needed_nanos)}. "
-        f"{remedy}, or wait until {iso(cap.ends * 60)}.",
+        f"{remedy}, or wait until {iso(cap.end_minute * 60)}.",
     )
 
 
@@ -100,7 +100,7 @@ def insufficient_credits(standing: Standing, needed_nanos: int) -> GatewayError:
 
 def empty_wallet(standing: Standing, alias: str, overflows: Quota | None) -> GatewayError:
     if overflows:
-        message = f"The plan's limit ({overflows.label}) is used up until {iso(overflows.ends * 60)}"
+        message = f"The plan's limit ({overflows.label}) is used up until {iso(overflows.end_minute * 60)}"
         return GatewayError(
             "insufficient_credits", f"{message}, and the wallet is empty. {_top_up(standing)}"
         )
@@ -113,12 +113,12 @@ def empty_wallet(standing: Standing, alias: str, overflows: Quota | None) -> Gat
 
 
 def _until_reset(code: Code, message: str, standing: Standing, quota: Quota) -> GatewayError:
-    message = f"{message} It resets at {iso(quota.ends * 60)}."
+    message = f"{message} It resets at {iso(quota.end_minute * 60)}."
     return GatewayError(code, message, retry_after_s=_seconds_to_reset(standing, quota))
 
 
 def _seconds_to_reset(standing: Standing, quota: Quota) -> int:
-    return math.ceil(quota.ends * 60 - standing.now)
+    return math.ceil(quota.end_minute * 60 - standing.now)
 
 
 def _plan_code(quota: Quota) -> Code:

@@ -1,6 +1,7 @@
 """Where an account stands at one moment: its plan, its limits and how much of each is used."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from shared.billing.account import Account, Key, Subscription
 from shared.billing.counters import CounterId
@@ -9,6 +10,10 @@ from shared.billing.money import to_nanos
 from shared.billing.periods import SESSION_MINUTES, month_end, month_start, period_end
 from shared.catalog.price_groups import catalog_for
 from shared.catalog.schema import Catalog, Defaults, Plan, Unit, Window, WindowType
+
+# Each kind has its own rate limit. `free` is a caller's request to count tokens, and `counted` is a paid
+# request whose prompt the gateway counts before it decides.
+RequestKind = Literal["paid", "free", "counted"]
 
 WINDOW_LABELS: dict[WindowType, str] = {
     "session_5h": "5-hour session",
@@ -32,9 +37,8 @@ class Quota:
         return self.counter.unit
 
     @property
-    def ends(self) -> int:
-        """The minute at which it resets."""
-        return self.counter.ends
+    def end_minute(self) -> int:
+        return self.counter.end_minute
 
     @property
     def left(self) -> int:
@@ -77,10 +81,9 @@ class Standing:
         self.account = account
         self.minute = account.current_minute(now)
         self.now = max(now, self.minute * 60)
-        granted = account.terms.subscription
-        running = (
-            granted if granted and self.minute < granted.ends and granted.plan in catalog.plans else None
-        )
+        running = account.terms.subscription
+        if running and (running.end_minute <= self.minute or running.plan not in catalog.plans):
+            running = None
         self.catalog = catalog_for(catalog, account.terms.price_group, running.plan if running else None)
         self.active = ActivePlan(running, self.catalog.plans[running.plan]) if running else None
 
@@ -102,12 +105,12 @@ class Standing:
 
     @property
     def session_is_open(self) -> bool:
-        return self.minute < self.account.session_ends
+        return self.minute < self.account.session_end_minute
 
     @property
-    def session_ends(self) -> int:
+    def session_end_minute(self) -> int:
         """The end of the open session, or of the one that a request would open now."""
-        return self.account.session_ends if self.session_is_open else self.minute + SESSION_MINUTES
+        return self.account.session_end_minute if self.session_is_open else self.minute + SESSION_MINUTES
 
     def plan_covers(self, alias: str) -> bool:
         return self.active is not None and alias in self.active.plan.models
@@ -120,14 +123,14 @@ class Standing:
     def windows(self) -> list[tuple[Window, Quota]]:
         if self.active is None:
             return []
-        start = self.active.subscription.windows_start
+        start = self.active.subscription.windows_start_minute
         return [(window, self._window(window, start)) for window in self.active.plan.windows]
 
     def allowance(self, alias: str) -> Quota | None:
         if self.active is None or (limit := self.active.plan.model_limits.get(alias)) is None:
             return None
-        ends = period_end(self.active.subscription.starts, self.active.plan.period, self.minute)
-        return self._quota(CounterId("model", alias, ends), alias, to_nanos(limit))
+        end_minute = period_end(self.active.subscription.start_minute, self.active.plan.period, self.minute)
+        return self._quota(CounterId("model", alias, end_minute), alias, to_nanos(limit))
 
     def plan_quotas(self, alias: str) -> tuple[Quota, ...]:
         """The windows and the allowance that a request to this model counts against."""
@@ -148,15 +151,15 @@ class Standing:
         """The exact limits on what this key spends, whoever pays. `member` is the one whose key it is."""
         return tuple(filter(None, (self.cap(key), self.budget(member))))
 
-    def rates(self, key: Key, member: Member | None, subject: str) -> tuple[Quota, ...]:
-        """The account's rate, and those of the key and its member. `subject` says which requests count."""
-        ends = self.minute + 1
+    def rate_limits(self, key: Key, member: Member | None, kind: RequestKind) -> tuple[Quota, ...]:
+        """The account's limit on requests a minute, and those of the key and its member if they have one."""
+        end_minute = self.minute + 1
         own = (
-            self._quota(CounterId("rate", f"{subject}:{it.id}", ends), label, it.rpm)
+            self._quota(CounterId("rate", f"{kind}:{it.id}", end_minute), label, it.rpm)
             for label, it in _limited(key, member)
             if it.rpm is not None
         )
-        return self._quota(CounterId("rate", subject, ends), "account", self.rpm), *own
+        return self._quota(CounterId("rate", kind, end_minute), "account", self.rpm), *own
 
     def slots(self, key: Key, member: Member | None) -> list[tuple[Quota, Quota]]:
         """A pair for the key and one for its member, if they have a concurrency of their own.
@@ -177,11 +180,12 @@ class Standing:
         return self._quota(this_month, label, concurrency - earlier), self._quota(last_month, label, earlier)
 
     def _window(self, window: Window, start: int) -> Quota:
-        ends = (
-            self.session_ends if window.type == "session_5h" else period_end(start, window.type, self.minute)
-        )
+        if window.type == "session_5h":
+            end_minute = self.session_end_minute
+        else:
+            end_minute = period_end(start, window.type, self.minute)
         limit = to_nanos(window.limit) if window.unit == "usd" else int(window.limit)
-        return self._quota(CounterId(window.unit, window.type, ends), WINDOW_LABELS[window.type], limit)
+        return self._quota(CounterId(window.unit, window.type, end_minute), WINDOW_LABELS[window.type], limit)
 
     def _quota(self, counter: CounterId, label: str, limit: int) -> Quota:
         return Quota(counter, label, limit, self.account.used(counter), self.account.committed(counter))

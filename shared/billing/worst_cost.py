@@ -10,25 +10,25 @@ from shared.catalog.schema import Model, Price
 
 @dataclass(frozen=True, slots=True)
 class WorstCost:
-    """A request's worst cost as a straight line over its output limit, in `per`-ths of a nano-dollar."""
+    """A request's worst cost in nano-dollars: (`fixed` + `per_token` * its output limit) / `divisor`."""
 
     fixed: int
     per_token: int
-    per: int
+    divisor: int
 
     def nanos(self, output_limit: int) -> int:
-        return -(-(self.fixed + self.per_token * output_limit) // self.per)
+        return -(-(self.fixed + self.per_token * output_limit) // self.divisor)
 
     def buys(self, nanos: int, at_most: int) -> int:
         """The highest output limit that `nanos` covers. Negative when it does not cover the input."""
-        spare = nanos * self.per - self.fixed
+        spare = nanos * self.divisor - self.fixed
         if spare < 0:
             return -1
         return min(at_most, spare // self.per_token) if self.per_token else at_most
 
 
-def quote(model: Model, estimate: Estimate) -> WorstCost:
-    """Prices every token at the dearest rate that it could meet: providers write to their caches unasked."""
+def worst_cost(model: Model, estimate: Estimate) -> WorstCost:
+    """Prices every token at the highest rate that could apply, since providers write to caches unasked."""
     price = model.price
     input_tokens, rereadings = _input_over_all_rounds(model, estimate)
     most_output = min(estimate.output_limit or model.max_output_tokens, model.max_output_tokens)
@@ -49,11 +49,11 @@ def quote(model: Model, estimate: Estimate) -> WorstCost:
     factors = [
         factor for tier in estimate.service_tiers if (factor := price.service_tiers.get(tier, Decimal(1))) > 1
     ]
-    fixed, per = scaled_nanos(
+    fixed, divisor = scaled_nanos(
         input_tokens * input_rate + estimate.unlimited_output_tokens * output_rate, factors
     )
     per_token, _ = scaled_nanos(output_rate + rereadings * input_rate, factors)
-    return WorstCost(fixed + _fees_nanos(price, estimate) * per, per_token, per)
+    return WorstCost(fixed + _fees_nanos(price, estimate) * divisor, per_token, divisor)
 
 
 def _input_over_all_rounds(model: Model, estimate: Estimate) -> tuple[int, int]:

@@ -1,8 +1,8 @@
-"""The money side of a request: who is calling, the hold before it runs and the charge after.
+"""A request's calls to the store: to learn who is calling, to place its hold and to settle it.
 
 A snapshot is an account as one store call saw it. Keys and snapshots are cached, and may be stale. So a
 request is admitted only by a conditional write, which fails if the account's revision has changed. It is
-refused only on a snapshot that was read for it. Every method except `known` blocks.
+refused only on a snapshot that was read for it. Every method except `cached_caller` blocks.
 """
 
 from collections.abc import Callable
@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from shared.billing.account import Account, Hold, Key
-from shared.billing.admission import Approval, check_access, check_model, check_rates
-from shared.billing.ledger import Entry, Outcome
+from shared.billing.admission import Approval, check_access, check_model, check_rate_limits
+from shared.billing.ledger import Entry
 from shared.billing.member import Member
-from shared.billing.pricing import Estimate, applied_rates, charge_nanos
+from shared.billing.placed_hold import PlacedHold
+from shared.billing.pricing import Estimate
 from shared.billing.quick_decision import decide_or_ask_for_count
 from shared.billing.refusals import model_not_found
-from shared.billing.standing import Standing
+from shared.billing.standing import RequestKind, Standing
 from shared.catalog.price_groups import is_offered
 from shared.catalog.schema import Catalog
 from shared.errors import GatewayError
@@ -29,8 +30,8 @@ from shared.store.table import StoreBusy, StoreUnavailable, Table
 T = TypeVar("T")
 SentHold = tuple[Key, Approval]
 
-HOLD_GRACE_S = 60  # a hold outlives its deadline by this, for clock skew and a last try at settling
-_CACHED = 2048
+HOLD_GRACE_S = 60  # a hold outlives its request by this, for clock skew and a last try at settling
+_MAX_CACHED = 2048
 _MAX_RACES = 500  # a lost race means that another request got through, so only a bug reaches this
 
 
@@ -40,37 +41,6 @@ class Caller:
     digest: str  # of the secret that was presented
     revision: int  # the account's revision, which was read before the key
     member: Member | None = None  # whose key it is; None for the account's primary owner
-
-
-@dataclass(frozen=True, slots=True)
-class Admission:
-    request_id: str
-    key: Key
-    alias: str
-    approval: Approval
-    hold: Hold
-    sequence: int
-
-    def entry(self, outcome: Outcome) -> Entry:
-        """The request is priced by the catalog that held it."""
-        standing, usage = self.approval.standing, outcome.usage
-        rates = applied_rates(standing.catalog.models[self.alias].price, usage) if usage else None
-        return Entry(
-            self.request_id,
-            self.key.account_id,
-            self.hold,
-            outcome,
-            key_id=self.key.id,
-            model=self.alias,
-            plan=standing.active.subscription.plan if standing.active and not self.hold.from_wallet else None,
-            charge_nanos=charge_nanos(rates, usage) if rates and usage else 0,
-            provider_cost_nanos=outcome.provider_cost_nanos,
-            sequence=self.sequence,
-            member_id=self.key.member_id,
-            project=self.key.project,
-            price_group=standing.account.terms.price_group,
-            rates=rates,
-        )
 
 
 class Billing:
@@ -89,9 +59,9 @@ class Billing:
         self._holds = Holds(table)
         self._callers: dict[str, Caller] = {}  # by digest
         self._snapshots: dict[str, Account] = {}  # by account
-        self._given_up: dict[str, None] = {}  # requests that got a 503, but whose holds may yet land
+        self._given_up: dict[str, None] = {}  # requests that got a 503, but whose holds may still be written
 
-    def known(self, secret: str) -> Caller | None:
+    def cached_caller(self, secret: str) -> Caller | None:
         """The caller from the cache, if it had access when it was last seen."""
         caller = self._callers.get(digest_of(secret))
         account = self._snapshots.get(caller.key.account_id) if caller else None
@@ -115,9 +85,9 @@ class Billing:
             )
         return self._load_key(self._read(pointer.account_id), pointer.key_id, digest)
 
-    def check(self, caller: Caller) -> Caller:
+    def authorize(self, caller: Caller) -> Caller:
         """Refuses a caller without access, so that this error comes before any error in the body."""
-        return self._act(caller.key.account_id, lambda account: self._authorized(caller, account))
+        return self._with_account(caller.key.account_id, lambda account: self._authorized(caller, account))
 
     def read_standing(self, caller: Caller, catalog: Catalog) -> tuple[Caller, Standing]:
         """Reads the store, because no conditional write follows that would detect a stale cache."""
@@ -125,7 +95,7 @@ class Billing:
         def view(account: Account) -> tuple[Caller, Standing]:
             return self._authorized(caller, account), Standing(account, catalog, self._clock())
 
-        return self._act_on_fresh(self._read(caller.key.account_id), view)
+        return self._with_fresh_account(self._read(caller.key.account_id), view)
 
     def check_offered(self, caller: Caller, catalog: Catalog, alias: str) -> None:
         """Refuses a model that is not offered to the caller's account, before anything else can reveal it."""
@@ -134,19 +104,19 @@ class Billing:
             if not is_offered(catalog.models[alias], account.terms.price_group):
                 raise model_not_found(alias)
 
-        self._act(caller.key.account_id, check)
+        self._with_account(caller.key.account_id, check)
 
-    def count(self, caller: Caller, catalog: Catalog, alias: str, subject: str = "free") -> None:
-        """Admits free work against the rate's counter for `subject`."""
+    def admit_free(self, caller: Caller, catalog: Catalog, alias: str, kind: RequestKind) -> None:
+        """Admits a count of tokens. It holds nothing, but it has a rate limit."""
 
         def write(account: Account) -> None:
             current = self._authorized(caller, account)
             standing = Standing(account, catalog, self._clock())
             check_model(standing, current.key, alias)
-            rates = check_rates(standing, current.key, current.member, subject)
-            self._remember(self._holds.count(standing, rates))
+            rate_limits = check_rate_limits(standing, current.key, current.member, kind)
+            self._remember(self._holds.admit_free(standing, rate_limits))
 
-        self._act(caller.key.account_id, write)
+        self._with_account(caller.key.account_id, write)
 
     def admit(
         self,
@@ -155,19 +125,23 @@ class Billing:
         catalog: Catalog,
         alias: str,
         estimate: Estimate,
-        deadline: float,
+        ends_at: float,
         sent: list[SentHold] | None = None,
-    ) -> Admission:
-        """After `CountNeeded`, call this again with the same `sent`: an earlier attempt may yet land."""
+    ) -> PlacedHold:
+        """Places the request's hold, or raises its refusal.
+
+        Each hold is added to `sent` as it is sent. After `CountNeeded`, call this again with the same list,
+        because the store may still apply one of them.
+        """
         sent = [] if sent is None else sent
 
         def send(key: Key, approval: Approval) -> Account:
-            hold = approval.hold(attempt=len(sent), expires_at=int(deadline) + HOLD_GRACE_S)
+            hold = approval.hold(attempt=len(sent), expires_at=int(ends_at) + HOLD_GRACE_S)
             sent.append((key, approval))
             return self._remember(self._holds.place(request_id, hold, approval))
 
-        def write(account: Account) -> Admission:
-            # The hold is there already if an earlier send landed and its reply was lost.
+        def write(account: Account) -> PlacedHold:
+            # The hold is there already if an earlier send was applied and its reply was lost.
             if request_id not in account.holds:
                 current = self._authorized(caller, account)
                 standing = Standing(account, catalog, self._clock())
@@ -180,10 +154,10 @@ class Billing:
                 account = self._table.retrying(lambda: send(current.key, decided))
             hold = account.holds[request_id]
             key, approval = sent[hold.attempt]
-            return Admission(request_id, key, alias, approval, hold, account.sequence)
+            return PlacedHold(request_id, key, alias, approval, hold, account.sequence)
 
         try:
-            return self._act(caller.key.account_id, write)
+            return self._with_account(caller.key.account_id, write)
         except StoreUnavailable:
             _keep(self._given_up, request_id, None)
             raise
@@ -203,19 +177,19 @@ class Billing:
             self._on_abandoned(len(abandoned))
         return account
 
-    def _act(self, account_id: str, act: Callable[[Account], T]) -> T:
+    def _with_account(self, account_id: str, act: Callable[[Account], T]) -> T:
         """Tries the cached snapshot first. It may admit a request, but only a fresh one may refuse."""
         cached = self._snapshots.get(account_id)
         if cached and not self._abandoned(cached):
             try:
                 return act(cached)
             except StaleSnapshot as stale:
-                return self._act_on_fresh(self._remember(stale.account), act)
+                return self._with_fresh_account(self._remember(stale.account), act)
             except GatewayError:
                 pass
-        return self._act_on_fresh(self._read(account_id), act)
+        return self._with_fresh_account(self._read(account_id), act)
 
-    def _act_on_fresh(self, account: Account, act: Callable[[Account], T]) -> T:
+    def _with_fresh_account(self, account: Account, act: Callable[[Account], T]) -> T:
         """A write that loses a race returns the newer snapshot, and `act` is tried again on that."""
         for _ in range(_MAX_RACES):
             try:
@@ -237,7 +211,7 @@ class Billing:
         return caller
 
     def _require_unchanged(self, account: Account) -> None:
-        """A key is read after its snapshot. If it was edited in between, a refusal could have no cause."""
+        """A key is read after its snapshot. If it was edited in between, the two may not belong together."""
         if (latest := self._accounts.read(account.id)).revision != account.revision:
             raise StaleSnapshot(latest)
 
@@ -257,7 +231,7 @@ class Billing:
 
 def _keep(cache: dict[str, T], name: str, value: T) -> T:
     # A full cache is simply emptied. That needs no lock, and a miss costs only one read.
-    if len(cache) >= _CACHED and name not in cache:
+    if len(cache) >= _MAX_CACHED and name not in cache:
         cache.clear()
     cache[name] = value
     return value

@@ -58,11 +58,11 @@ class Gateway:
 
     async def authenticate(self, context: RequestContext) -> Caller:
         secret = context.incoming.secret
-        known = self.billing.known(secret)
-        caller = context.caller = known or await self.in_thread(self.billing.identify, secret)
+        cached = self.billing.cached_caller(secret)
+        caller = context.caller = cached or await self.in_thread(self.billing.identify, secret)
         self._threads.account_id.set(caller.key.account_id)
         context.set_request_id(new_request_id(self.deployment.clock(), caller.key.account_id))
-        return known or await self.in_thread(self.billing.check, caller)
+        return cached or await self.in_thread(self.billing.authorize, caller)
 
     async def serve(
         self, context: RequestContext, handle: Callable[[RequestContext], Awaitable[None]]

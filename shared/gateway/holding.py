@@ -5,11 +5,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
+from shared.billing.placed_hold import PlacedHold
 from shared.billing.pricing import Estimate
 from shared.billing.quick_decision import CountNeeded
 from shared.errors import GatewayError
 from shared.estimate.prompt import Prompt
-from shared.gateway.billing import Admission, Caller, SentHold
+from shared.gateway.billing import Caller, SentHold
 from shared.gateway.gateway import Gateway
 from shared.gateway.input_counter import InputCounter
 from shared.gateway.model_request import ModelRequest
@@ -22,7 +23,7 @@ _FOR_LACK_OF_FUNDS = ("insufficient_credits", "monthly_spend_cap_exceeded")
 
 @dataclass(frozen=True, slots=True)
 class Held:
-    admission: Admission
+    placed: PlacedHold
     bounds: Bounds  # what the provider must be sent, so that its bill stays within the hold
     expected: ExpectedUsage
 
@@ -42,19 +43,19 @@ async def hold(
     _ = request.route_calls[0].translation  # translating now refuses a malformed request before it is held
 
     sent: list[SentHold] = []
-    admit = partial(billing.admit, caller, request_id, catalog, alias, deadline=ends_at, sent=sent)
+    admit = partial(billing.admit, caller, request_id, catalog, alias, ends_at=ends_at, sent=sent)
     with _explaining_the_amount(estimate, prompt):
         try:
-            admission = await gateway.in_thread_uncancelled(admit, estimate)
+            placed = await gateway.in_thread_uncancelled(admit, estimate)
         except CountNeeded:
-            await gateway.in_thread(billing.count, caller, catalog, alias, "counted")
+            await gateway.in_thread(billing.admit_free, caller, catalog, alias, "counted")
             estimate = estimate.with_input(await counter.count(request.route_calls, prompt))
-            admission = await gateway.in_thread_uncancelled(admit, estimate)
+            placed = await gateway.in_thread_uncancelled(admit, estimate)
 
-    approval = admission.approval
+    approval = placed.approval
     most_output = (approval.output_limit + estimate.unlimited_output_tokens) * estimate.choices
     return Held(
-        admission,
+        placed,
         Bounds(approval.output_limit, approval.tool_uses),
         ExpectedUsage(estimate.likely_input_tokens, most_output),
     )

@@ -101,7 +101,7 @@ class Inference:
         with response.kept_alive(timing.first_byte_s, timing.ping_s):
             forwarded = await self._forwarder.forward(outgoing, response)
 
-        entry = held.admission.entry(_outcome(context, forwarded))
+        entry = held.placed.priced_entry(_outcome(context, forwarded))
         context.attempts, context.error, context.entry = forwarded.attempts, forwarded.error, entry
         async with Settlement(gateway, entry, deadlines.for_settling, timing.settle_retry_s):
             response.headers["x-tokens-cost-usd"] = usd_text(entry.charge_nanos)  # unless a stream has begun
@@ -110,7 +110,7 @@ class Inference:
     async def _count_tokens(self, context: RequestContext, caller: Caller, request: ModelRequest) -> None:
         """Free. If no provider can count now, the gateway estimates. A provider's 400 or 413 is passed on."""
         gateway = self.gateway
-        await gateway.in_thread(gateway.billing.count, caller, request.catalog, request.alias)
+        await gateway.in_thread(gateway.billing.admit_free, caller, request.catalog, request.alias, "free")
         deadline = asyncio.get_running_loop().time() + _COUNT_TOKENS_S
         outgoing = Outgoing(context.request_id, caller.key.account_id, request.route_calls, deadline)
         forwarded = await self._forwarder.forward(outgoing, context.response)

@@ -130,7 +130,7 @@ def _usage(caller: Caller, standing: Standing) -> Json:
     plan = active and {
         "name": active.plan.name,
         "tier": active.tier,
-        "periodEnd": iso(active.subscription.ends * 60),
+        "periodEnd": iso(active.subscription.end_minute * 60),
     }
     return {
         "plan": plan,
@@ -151,12 +151,12 @@ def _usage(caller: Caller, standing: Standing) -> Json:
 
 
 def _window(window: Window, quota: Quota) -> Json:
-    amounts = {"limit": quota.limit, "used": quota.used, "remaining": max(0, quota.limit - quota.used)}
+    amounts = {"limit": quota.limit, "used": quota.used, "remaining": max(0, quota.left)}
     return {
         "type": window.type,
         "label": quota.label,
         "unit": quota.unit,
         **{name: to_usd(amount) if quota.unit == "usd" else amount for name, amount in amounts.items()},
         "percentUsed": Decimal(min(10_000, 10_000 * quota.used // quota.limit)) / 100,
-        "resetsAt": iso(quota.ends * 60),
+        "resetsAt": iso(quota.end_minute * 60),
     }

@@ -54,7 +54,7 @@ def alert_ending_plans(deployment: Deployment) -> None:
     def alert(account_id: str) -> None:
         end = ends[account_id]
         standing = Standing(Accounts(deployment.table).read(account_id), catalog, now)
-        if standing.active is None or standing.active.subscription.ends != end.ends:
+        if standing.active is None or standing.active.subscription.end_minute != end.end_minute:
             return
         send_once(deployment, standing.account, _plan_end(catalog, standing.account, standing.active))
 
@@ -71,7 +71,7 @@ def top_up_run_low(ledger: Ledger, account: Account) -> Credit | None:
 
 def _plan_end(catalog: Catalog, account: Account, active: ActivePlan) -> Notice:
     name, granted = active.plan.name, active.subscription
-    day, moment = day_text(granted.ends * 60), time_text(granted.ends * 60)
+    day, moment = day_text(granted.end_minute * 60), time_text(granted.end_minute * 60)
     balance = money(to_usd(account.balance_nanos))
     on_sale = plans_for_sale(catalog, account).get(granted.plan)
     if granted.renews and on_sale and on_sale.price:
@@ -86,7 +86,7 @@ def _plan_end(catalog: Catalog, account: Account, active: ActivePlan) -> Notice:
             f"Your {name} plan ends on {moment}. Unless it is renewed, your wallet pays for "
             f"every request from then on. It has {balance}."
         )
-    return Notice(f"plan:{granted.ends}", granted.ends, subject, text)
+    return Notice(f"plan:{granted.end_minute}", granted.end_minute, subject, text)
 
 
 def _settled(account: Account, entries: Sequence[Entry]) -> Account:
@@ -118,10 +118,10 @@ def _plan_limits(standing: Standing) -> Iterator[Notice]:
         if level := level_reached(quota):
             yield Notice(
                 f"{quota.counter}:{level}",
-                quota.ends,
+                quota.end_minute,
                 f"You have used {level}% of your {what}",
                 f"You have used {use_of(quota)} of the {plan.name} plan's {what}. While it is full, {then}. "
-                f"It resets on {time_text(quota.ends * 60)}.",
+                f"It resets on {time_text(quota.end_minute * 60)}.",
             )
 
 

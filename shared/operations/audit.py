@@ -105,7 +105,7 @@ def _is_comparable(counter: CounterId, account: Account) -> bool:
     incomplete belongs to a limit that is not in force yet.
     """
     incomplete = counter.incomplete_mark in account.counters
-    return counter.ends > account.minute and not counter.is_rate and not incomplete
+    return counter.end_minute > account.minute and not counter.is_rate and not incomplete
 
 
 def _comparisons(account: Account, balance_nanos: int, used: Counter[CounterId]) -> Iterator[Difference]:
@@ -115,5 +115,6 @@ def _comparisons(account: Account, balance_nanos: int, used: Counter[CounterId])
     claimed = (counter for hold in account.holds.values() for counter in hold.counters)
     for counter in sorted({*used, *account.counters, *claimed}):
         if _is_comparable(counter, account):
-            label = f"{_COUNTER_LABELS[counter.kind].format(counter.subject)} until {iso(counter.ends * 60)}"
+            until = iso(counter.end_minute * 60)
+            label = f"{_COUNTER_LABELS[counter.kind].format(counter.subject)} until {until}"
             yield Difference(label, counter.unit, used[counter], account.used(counter))

@@ -42,13 +42,13 @@ def _alerts_of(cap: Quota, email: str | None, *, refused: bool) -> Iterator[Noti
     )
     text = (
         f"{who} has spent {use_of(cap)}. A request that could pass the {limit} is refused. "
-        f"The {limit} resets on {time_text(cap.ends * 60)}."
+        f"The {limit} resets on {time_text(cap.end_minute * 60)}."
     )
     if is_budget:
         text += " An owner of the account can raise it, under Members."
     subject = f"{who} has used {level}% of {their} monthly {limit}"
-    yield Notice(f"{cap.counter}:{level}", cap.ends, subject, text, "keys", email)
+    yield Notice(f"{cap.counter}:{level}", cap.end_minute, subject, text, "keys", email)
     # Since it refuses whatever could pass it, a cap usually stops a key short of 100%.
     if refused and level < 100:
         subject = f"{who} had a request refused by {their} monthly {limit}"
-        yield Notice(f"{cap.counter}:refused", cap.ends, subject, text, "keys", email)
+        yield Notice(f"{cap.counter}:refused", cap.end_minute, subject, text, "keys", email)

@@ -84,7 +84,7 @@ def _protect_subscribers(actor: Actor, current: Catalog, new: Catalog) -> None:
     for end in Directory(actor.table).plans_ending(minute_of(actor.now()) + 1, _FAR_FUTURE_MINUTE):
         if end.plan in changed_plans:
             raise Conflict(
-                f"plans.{end.plan}: {end.account_id} has this plan until {iso(end.ends * 60)}, "
+                f"plans.{end.plan}: {end.account_id} has this plan until {iso(end.end_minute * 60)}, "
                 "so it cannot be removed or given another period. "
                 "Move its accounts to another plan, or end theirs, first."
             )

@@ -19,7 +19,7 @@ def unused_plan_nanos(table: Table, standing: Standing, active: ActivePlan, new_
     nanos = 0
     for grant in PlanGrants(table).of_account(standing.account.id):
         paid_nanos = (grant.price_nanos or 0) + grant.deducted_nanos if grant.from_wallet else 0
-        if grant.starts > standing.minute:
+        if grant.start_minute > standing.minute:
             nanos += paid_nanos
             continue
         if paid_nanos < new_price_nanos:
@@ -31,8 +31,8 @@ def unused_plan_nanos(table: Table, standing: Standing, active: ActivePlan, new_
 
 def _share_left(standing: Standing, active: ActivePlan, running: PlanGrant) -> Fraction:
     """The unused share of the period, or of a model's allowance if that share is smaller."""
-    hours_left = (running.ends - standing.minute) // 60
-    shares = [Fraction(hours_left * 60, running.ends - running.starts)]
+    hours_left = (running.end_minute - standing.minute) // 60
+    shares = [Fraction(hours_left * 60, running.end_minute - running.start_minute)]
     allowances = filter(None, map(standing.allowance, active.plan.model_limits))
     shares += [Fraction(max(0, quota.room), quota.limit) for quota in allowances]
     return min(shares)

@@ -50,7 +50,7 @@ class PlanOffer:
     def fingerprint(self) -> str:
         """Changes when the amount due does, or the plan that the purchase would extend or replace."""
         now = self.current.subscription if self.current else None
-        return f"{self.due_nanos} {now.plan} {now.ends}" if now else str(self.due_nanos)
+        return f"{self.due_nanos} {now.plan} {now.end_minute}" if now else str(self.due_nanos)
 
 
 def plans_for_sale(catalog: Catalog, account: Account) -> dict[str, Plan]:
@@ -118,8 +118,8 @@ def purchase_change(
         reference,
         offer.plan_id,
         periods=1,
-        starts=first_added_minute(account.terms.subscription, granted),
-        ends=granted.ends,
+        start_minute=first_added_minute(account.terms.subscription, granted),
+        end_minute=granted.end_minute,
         at=now,
         revision=account.revision + 1,
         price_nanos=due_nanos,
@@ -138,7 +138,7 @@ def purchase_change(
 
 
 def _receipt_note(offer: PlanOffer) -> str:
-    note = f"{offer.plan.name} plan, until {time_text(offer.subscription.ends * 60)}"
+    note = f"{offer.plan.name} plan, until {time_text(offer.subscription.end_minute * 60)}"
     if offer.replaced and offer.deducted_nanos:
         unused = f"{dollars(offer.deducted_nanos)} left of the {offer.replaced.plan.name} plan"
         return f"{note}: {dollars(offer.price_nanos)}, less {unused}"

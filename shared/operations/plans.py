@@ -89,7 +89,7 @@ def end_plan(actor: Actor, account_id: str) -> None:
         if ending is None or account.terms.subscription != ending:
             return None
         terms = replace(account.terms, subscription=None)
-        old_end = {"ends_at": iso(ending.ends * 60)}
+        old_end = {"ends_at": iso(ending.end_minute * 60)}
         record = actor.record_change("plan.end", account_id, old_end, {"ends_at": None}, plan=ending.plan)
         return AccountChange(
             terms, writes=[*Directory(actor.table).writes(account_id, account.terms, terms), *record]
@@ -103,7 +103,7 @@ def plan_settings(terms: AccountTerms) -> dict[str, object]:
     granted = terms.subscription
     return {
         "plan": granted.plan if granted else None,
-        "ends_at": iso(granted.ends * 60) if granted else None,
+        "ends_at": iso(granted.end_minute * 60) if granted else None,
         "renews": bool(granted and granted.renews),
     }
 
@@ -121,12 +121,20 @@ def terms_with_plan(
     now = actor.now()
     minute = account.current_minute(now)
     granted = subscribe(account.terms.subscription, plan_id, plan.period, periods, minute)
-    if granted.ends - minute > _MAX_YEARS_AHEAD * 366 * 24 * 60:
+    if granted.end_minute - minute > _MAX_YEARS_AHEAD * 366 * 24 * 60:
         raise Invalid(f"A plan can run at most {_MAX_YEARS_AHEAD} years ahead.", "periods")
     price_nanos = None if plan.price is None else to_nanos(plan.price) * periods
     starts = first_added_minute(account.terms.subscription, granted)
     grant = PlanGrant(
-        account.id, reference, plan_id, periods, granted.ends, now, revision, price_nanos, starts=starts
+        account.id,
+        reference,
+        plan_id,
+        periods,
+        granted.end_minute,
+        now,
+        revision,
+        price_nanos,
+        start_minute=starts,
     )
     return replace(account.terms, subscription=granted), PlanGrants(actor.table).writes(grant)
 
@@ -134,5 +142,7 @@ def terms_with_plan(
 def first_added_minute(before: Subscription | None, after: Subscription) -> int:
     """When the periods that a grant adds begin."""
     return (
-        before.ends if before and (before.plan, before.starts) == (after.plan, after.starts) else after.starts
+        before.end_minute
+        if before and (before.plan, before.start_minute) == (after.plan, after.start_minute)
+        else after.start_minute
     )

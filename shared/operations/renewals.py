@@ -48,10 +48,12 @@ def renew_ending_plans(deployment: Deployment) -> None:
             _renew(Actor(deployment), end)
         except OperationError as error:
             text = (
-                f"Your plan ends on {time_text(end.ends * 60)}, and could not be renewed. {error.message} "
-                "Until then, the renewal is tried again several times an hour."
+                f"Your plan ends on {time_text(end.end_minute * 60)}, and could not be renewed. "
+                f"{error.message} Until then, the renewal is tried again several times an hour."
             )
-            notice = Notice(f"renewal:{end.ends}", end.ends, "Your plan could not be renewed", text)
+            notice = Notice(
+                f"renewal:{end.end_minute}", end.end_minute, "Your plan could not be renewed", text
+            )
             send_once(deployment, Accounts(deployment.table).read(account_id), notice)
 
     for_each_account(ends, renew, at_once=1)  # SES limits the mails per second
@@ -61,7 +63,11 @@ def _renew(actor: Actor, end: PlanEnd) -> None:
     def change(account: Account) -> AccountChange | None:
         granted = account.terms.subscription
         # A renewal moves the end, so a second run finds nothing to do.
-        if granted is None or not granted.renews or (granted.plan, granted.ends) != (end.plan, end.ends):
+        if (
+            granted is None
+            or not granted.renews
+            or (granted.plan, granted.end_minute) != (end.plan, end.end_minute)
+        ):
             return None
         offer, reference = current_offer(actor, account, end.plan), purchase_reference(secrets.token_hex(8))
         return purchase_change(actor, account, offer, reference, True)

@@ -46,7 +46,7 @@ def month_spend(actor: Actor, account: Account) -> MonthSpend:
         spend.by_member[total.member_id] += total.charge_nanos
     for counter in account.counters:
         complete = counter.incomplete_mark not in account.counters
-        if counter.kind in ("key", "member") and counter.ends == month_end(minute) and complete:
+        if counter.kind in ("key", "member") and counter.end_minute == month_end(minute) and complete:
             sums = spend.by_key if counter.kind == "key" else spend.by_member
             sums[counter.subject] = account.used(counter)
     return spend
@@ -76,7 +76,7 @@ def amend_limit(
             return None
         if not done:
             return AccountChange(counts={counter: 0, counter.incomplete_mark: 0})
-        changed = replace(changed, before_minute=counter.ends)
+        changed = replace(changed, before_minute=counter.end_minute)
         if counter.incomplete_mark not in account.counters:
             return changed
         earlier_nanos = _settled_nanos(actor.table, account, counter) - account.used(counter)
@@ -88,7 +88,7 @@ def amend_limit(
 
 def _settled_nanos(table: Table, account: Account, counter: CounterId) -> int:
     """The spend that this snapshot has applied. Whole days come from the totals, the rest from the ledger."""
-    start_s = month_start(counter.ends - 1) * 60
+    start_s = month_start(counter.end_minute - 1) * 60
     split_s = _totals_complete_until_s(table, account, start_s)
     totals = Totals(table).between(account.id, day_of(start_s), day_of(split_s) - timedelta(1))
     earlier = sum(total.charge_nanos for total in totals if _spender_id(total, counter) == counter.subject)

@@ -12,7 +12,7 @@ from shared.store.documents import FORMAT_VERSION, IS_ABSENT, checked, new_item,
 from shared.store.table import ConditionFailed, Item, StoreBusy, Table
 from shared.store.update import ACCOUNT_PREFIX, ACCOUNT_SK, AccountUpdate
 
-_NUMBERS = ("revision", "sequence", "balance_nanos", "free_nanos", "minute", "session_ends")
+_NUMBERS = ("revision", "sequence", "balance_nanos", "free_nanos", "minute")
 _MAX_RACES = 100
 _READERS = 25
 
@@ -53,7 +53,7 @@ class Accounts:
             return list(readers.map(self.read, account_ids))
 
     def create(self, account_id: str, terms: AccountTerms, *also: Item) -> Account:
-        zeros = dict.fromkeys(_NUMBERS, number(0))
+        zeros = dict.fromkeys((*_NUMBERS, "session_ends"), number(0))
         item = new_item(
             ACCOUNT_PREFIX + account_id,
             ACCOUNT_SK,
@@ -94,6 +94,7 @@ def account_from(item: Item) -> Account:
         terms=_decode_terms(item["terms"]["S"]),
         counters={counter_named(name): int(count["N"]) for name, count in item["counters"]["M"].items()},
         holds={request_id: _decode_hold(hold["S"]) for request_id, hold in item["holds"]["M"].items()},
+        session_end_minute=int(item["session_ends"]["N"]),
         **{name: int(item[name]["N"]) for name in _NUMBERS},
     )
 

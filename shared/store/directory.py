@@ -5,7 +5,7 @@ They are written in the transaction that changes the account, so they always agr
 
 from collections.abc import Iterator
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from shared.billing.account import AccountTerms
 from shared.store.documents import Documents
@@ -34,11 +34,11 @@ class Opening(Struct, frozen=True):
 class PlanEnd(Struct, frozen=True):
     account_id: str
     plan: str
-    ends: int  # a minute
+    end_minute: int = field(name="ends")
 
     @property
     def position(self) -> str:
-        return f"{self.ends:010}-{self.account_id}"
+        return f"{self.end_minute:010}-{self.account_id}"
 
 
 class Directory:
@@ -98,4 +98,4 @@ def _listing(account_id: str, terms: AccountTerms) -> Listing:
 
 def _plan_end(account_id: str, terms: AccountTerms | None) -> PlanEnd | None:
     granted = terms.subscription if terms else None
-    return PlanEnd(account_id, granted.plan, granted.ends) if granted else None
+    return PlanEnd(account_id, granted.plan, granted.end_minute) if granted else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from shared.store.documents import Documents
 from shared.store.ledger import LEDGER_PREFIX
@@ -14,13 +14,13 @@ class PlanGrant(Struct, frozen=True, omit_defaults=True):
     reference: str
     plan: str
     periods: int
-    ends: int  # a minute
+    end_minute: int = field(name="ends")
     at: float
     revision: int  # the account's revision that applied it
     price_nanos: int | None = None  # for all its periods, less `deducted_nanos`; None where it has no price
     from_wallet: bool = False  # if so, a credit with the same reference paid for it
     deducted_nanos: int = 0  # what was left of the plan that it replaced
-    starts: int = 0  # the minute at which its first period begins; 0 in format 1
+    start_minute: int = field(default=0, name="starts")  # of its first period; 0 in format 1
 
 
 class PlanGrants:

@@ -51,7 +51,7 @@ class Holds:
     def place(self, request_id: str, hold: Hold, approval: Approval) -> Account:
         """Never retried, because a copy that arrived after settlement would place the hold a second time."""
         standing = approval.standing
-        update = _counted(standing, approval.rates)
+        update = _counted(standing, approval.rate_limits)
         place = update.path("holds", request_id)
         update.require("not held yet", f"attribute_not_exists({place})")
         update.require("slot", f"size({update.path('holds')}) < {update.value(standing.concurrency)}")
@@ -61,8 +61,8 @@ class Holds:
             _require(update, condition)
         if approval.opens_session:
             session = update.path("session_ends")
-            update.require("session", f"{session} = {update.value(standing.account.session_ends)}")
-            update.set(session, standing.session_ends)
+            update.require("session", f"{session} = {update.value(standing.account.session_end_minute)}")
+            update.set(session, standing.session_end_minute)
 
         update.set(place, text(hold))
         update.add("sequence", 1)
@@ -71,9 +71,9 @@ class Holds:
             update.count(counter, amount)
         return self._send(standing.account.id, update)
 
-    def count(self, standing: Standing, rates: tuple[Quota, ...]) -> Account:
+    def admit_free(self, standing: Standing, rate_limits: tuple[Quota, ...]) -> Account:
         """Counts a request that holds nothing. After a lost reply it may count twice, which is safe."""
-        update = _counted(standing, rates)
+        update = _counted(standing, rate_limits)
         return self._table.retrying(lambda: self._send(standing.account.id, update))
 
     def record(self, entry: Entry) -> None:
@@ -153,18 +153,18 @@ def _check_charged(entry: Entry, recorded: Entry) -> None:
         raise HoldExpired(entry.request_id)
 
 
-def _counted(standing: Standing, rates: tuple[Quota, ...]) -> AccountUpdate:
-    """The part of every admission that checks the snapshot's revision and minute, and counts the rates."""
+def _counted(standing: Standing, rate_limits: tuple[Quota, ...]) -> AccountUpdate:
+    """The part of every admission that checks the snapshot's revision and minute, and counts the request."""
     account = standing.account
     update = AccountUpdate(account.id)
     minute = update.path("minute")
     update.require("revision", f"{update.path('revision')} = {update.value(account.revision)}")
     update.require("minute", f"{minute} <= {update.value(standing.minute)}")
     update.set(minute, standing.minute)
-    for rate in rates:
+    for rate in rate_limits:
         _require(update, Condition("rate", rate, min_room=1))
         update.count(rate.counter, 1)
-    for counter in account.spent_counters(standing.minute)[:_MAX_PRUNED]:
+    for counter in account.ended_counters(standing.minute)[:_MAX_PRUNED]:
         update.remove("counters", str(counter))
     return update
 

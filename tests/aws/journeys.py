@@ -39,7 +39,7 @@ def crashed_request(stack, customer, output_tokens=5):
         caller, request_id, stack.catalog, "test/chat", Estimate(10, 10, output_tokens), now
     )
     stack.clock.advance(minutes=20)
-    return admission.entry(Outcome("/v1/chat/completions", 200, Usage(input=10, output=output_tokens)))
+    return admission.priced_entry(Outcome("/v1/chat/completions", 200, Usage(input=10, output=output_tokens)))
 
 
 def paid(requests, stack, http):
@@ -175,7 +175,7 @@ def totals(stack, _):
 
     deployment = replace(stack.deployment, mailer=mailer)
     follow_ledger(deployment, [ledger_item(entry)])
-    stack.clock.now = made.terms.subscription.ends * 60 - 3600
+    stack.clock.now = made.terms.subscription.end_minute * 60 - 3600
     alert_ending_plans(deployment)
     assert len(stack.mail) == 2
 

@@ -66,7 +66,7 @@ def payments(stack, http):
     for usd in ("20", "40"):  # only the second can pay for its renewal
         account = create_account(actor, "A", email="a@example.com")
         post_credit(actor, account.id, usd, "USD", "transfer")
-        ends = buy_plan(actor, account.id, "pro", "plan", renews=True).grant.ends
+        ends = buy_plan(actor, account.id, "pro", "plan", renews=True).grant.end_minute
 
     order = create_order(actor, account.id, "5", "USD")
     url = http.get(f"/payments/checkouts/{order.id}").headers["location"]

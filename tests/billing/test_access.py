@@ -58,7 +58,7 @@ def test_rate_and_slots_come_from_the_operator_the_plan_or_the_default(make, ter
 def test_a_slow_clock_adopts_the_accounts_minute():
     full = account(USD, {RATE: 60})
     assert refused(full, now=NOW - 30).code == "rate_limited"
-    assert granted(full, now=NOW + 45).rates[0].used == 0
+    assert granted(full, now=NOW + 45).rate_limits[0].used == 0
 
 
 def test_a_request_that_could_never_fit_is_not_told_to_wait_for_a_slot():

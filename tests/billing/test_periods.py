@@ -40,7 +40,7 @@ def test_an_early_renewal_extends_from_the_end_and_keeps_the_day_of_the_month(fi
 
 
 def test_a_renewal_after_the_catalog_changed_the_period_adds_just_what_was_bought(first):
-    assert subscribe(first, "pro", "yearly", 1, JANUARY_31 + 5).ends == minute("2032-02-28T09:00")
+    assert subscribe(first, "pro", "yearly", 1, JANUARY_31 + 5).end_minute == minute("2032-02-28T09:00")
 
 
 def test_a_late_renewal_starts_afresh(first):

@@ -57,7 +57,7 @@ def test_the_last_of_a_limit_admits_a_whole_request(used):
     ],
 )
 def test_a_full_limit_refuses_until_the_last_full_one_resets(used, code, counter):
-    resets = counter.ends * 60
+    resets = counter.end_minute * 60
     refusal = refused(subscriber(USD, used), "planned")
     assert (refusal.code, refusal.retry_after_s) == (code, resets - NOW)
     assert not granted(subscriber(USD, used), "planned", now=resets).payer.from_wallet
@@ -105,14 +105,14 @@ def test_with_no_limit_a_tenth_of_the_window_is_held():
 def test_a_session_opens_at_the_first_use_that_the_plan_pays():
     later = (MINUTE + 130) * 60 + 20
     approval = granted(subscriber(USD), "planned", now=later)
-    assert (approval.opens_session, approval.standing.session_ends) == (True, MINUTE + 430)
+    assert (approval.opens_session, approval.standing.session_end_minute) == (True, MINUTE + 430)
     assert not granted(subscriber(USD), "other", now=later).opens_session
     assert not granted(subscriber(USD), "planned").opens_session
 
 
 def test_the_wallet_pays_from_the_plans_end():
-    assert not granted(subscriber(USD), "planned", now=PLAN.ends * 60 - 1).payer.from_wallet
-    assert granted(subscriber(USD), "planned", now=PLAN.ends * 60).payer.from_wallet
+    assert not granted(subscriber(USD), "planned", now=PLAN.end_minute * 60 - 1).payer.from_wallet
+    assert granted(subscriber(USD), "planned", now=PLAN.end_minute * 60).payer.from_wallet
 
 
 def test_a_plan_that_left_the_catalog_pays_for_nothing():

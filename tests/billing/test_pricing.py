@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from shared.billing.pricing import Estimate, ServerTool, Usage, cost_nanos
-from shared.billing.worst_cost import quote
+from shared.billing.worst_cost import worst_cost
 from shared.catalog.schema import Model, Price
 from tests.support.catalog import model
 
@@ -55,13 +55,13 @@ def test_a_charge_is_rounded_up_once_and_not_for_each_count():
 
 
 def test_a_quote_covers_each_choice_and_an_unasked_cache_write():
-    assert quote(priced(PRICE), Estimate(1000, 500, 100, choices=4)).nanos(100) == 3_750_000 + 6_000_000
+    assert worst_cost(priced(PRICE), Estimate(1000, 500, 100, choices=4)).nanos(100) == 3_750_000 + 6_000_000
 
 
 def test_a_quote_covers_reading_the_prompt_the_results_and_the_output_again_after_each_use_of_a_tool():
     estimate = Estimate(1000, 500, 100, server_tools=(ServerTool(("web_search",), 5000, uses=2),))
     most = Usage(cache_write=1000 + 6100 + 11_100, output=100, searches=2)
-    assert quote(priced(PRICE), estimate).nanos(100) == cost_nanos(PRICE, most)
+    assert worst_cost(priced(PRICE), estimate).nanos(100) == cost_nanos(PRICE, most)
 
 
 counts = st.integers(0, 150_000)
@@ -85,13 +85,13 @@ def test_a_quote_covers_any_usage_within_its_demand(usage, spare, asked, served_
         (asked,),
     )
     served = replace(usage, service_tiers=(asked,) if served_as_asked else ())
-    assert cost_nanos(PRICE, served) <= quote(priced(PRICE), demand).nanos(usage.output)
+    assert cost_nanos(PRICE, served) <= worst_cost(priced(PRICE), demand).nanos(usage.output)
 
 
 @settings(derandomize=True, deadline=None)
 @given(st.integers(0, 10**7), st.sampled_from(["0.0001", "0.6001", "15"]))
 def test_funds_buy_the_highest_limit_that_they_cover(nanos, rate):
-    worst = quote(priced(Price(input="0.0375", output=rate)), Estimate(1001, 1001, None))
+    worst = worst_cost(priced(Price(input="0.0375", output=rate)), Estimate(1001, 1001, None))
     limit = worst.buys(nanos, at_most=10**9)
     assert nanos < worst.nanos(limit + 1)
     assert limit == -1 or worst.nanos(limit) <= nanos

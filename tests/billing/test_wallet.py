@@ -110,7 +110,7 @@ def test_a_cap_that_running_requests_hold_is_no_final_refusal():
 
 
 def test_a_cap_starts_again_each_month():
-    spent, april = account(USD, {CAP: USD}), CAP.ends * 60
+    spent, april = account(USD, {CAP: USD}), CAP.end_minute * 60
     assert refused(spent, now=april - 1, monthly_cap_nanos=USD).code == "monthly_spend_cap_exceeded"
     conditions = granted(spent, now=april, monthly_cap_nanos=USD).conditions
     assert [it.funds.used for it in conditions if it.reason == "cap"] == [0]

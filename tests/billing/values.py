@@ -63,7 +63,7 @@ def account(balance=0, used=None, holds=(), **terms):
         balance_nanos=balance,
         free_nanos=balance - sum(hold.wallet_nanos for hold in holds),
         minute=MINUTE,
-        session_ends=MINUTE + 100,
+        session_end_minute=MINUTE + 100,
         counters=counters,
         holds={f"req_{index}": hold for index, hold in enumerate(holds)},
     )

@@ -64,7 +64,7 @@ class Gateway:
         method, path = route.split()
         order = self.orders.get(path.rpartition("/")[2])
         granted = self.customer.account().terms.subscription
-        form = FORM | {"csrf": csrf, "reference": route, "ends": granted.ends if granted else ""}
+        form = FORM | {"csrf": csrf, "reference": route, "ends": granted.end_minute if granted else ""}
         url = path.format(order_id=order and order.id, **self.ids)
         return visitor.http.request(method, url, data=form if method == "POST" else None)
 

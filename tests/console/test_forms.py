@@ -31,7 +31,7 @@ def test_a_grant_that_is_sent_twice_gives_its_periods_once(operator, customer, o
     granted = customer.account().terms.subscription
     operator.submit(f"{own}/plan", **fields)
     assert customer.account().terms.subscription == granted
-    assert 59 <= (granted.ends - granted.starts) / (24 * 60) <= 62
+    assert 59 <= (granted.end_minute - granted.start_minute) / (24 * 60) <= 62
 
 
 def test_a_refund_of_a_payment_uses_that_payments_rate(stack, operator, customer, own):

@@ -105,7 +105,7 @@ def test_an_entry_that_is_seen_before_it_is_applied_still_alerts(stack):
     request_id = new_request_id(now, customer.account_id)
     caller = billing.identify(customer.secret)
     admission = billing.admit(caller, request_id, stack.catalog, "test/chat", Estimate(10, 10, 16), now + 60)
-    entry = admission.entry(Outcome("chat", 200, Usage(input=5_000_000)))
+    entry = admission.priced_entry(Outcome("chat", 200, Usage(input=5_000_000)))
     follow_ledger(stack.deployment, [ledger_item(entry)])
     assert [mail.subject for mail in stack.mail] == ["You have used 100% of your 5-hour session limit"]
 

@@ -21,7 +21,7 @@ def plans(stack):
 
 
 def plan_end(customer):
-    return iso(customer.account().terms.subscription.ends * 60)
+    return iso(customer.account().terms.subscription.end_minute * 60)
 
 
 def test_a_plan_is_bought_once_per_reference_and_pays_for_the_next_request(post, customer):

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from shared.billing.worst_cost import quote
+from shared.billing.worst_cost import worst_cost
 from shared.errors import GatewayError
 from shared.estimate.prompt import Prompt
 from shared.gateway.model_request import check_request
@@ -41,7 +41,7 @@ def checked_request(name, recording):
 
 
 def held_tokens(request, estimate):
-    return quote(request.model, estimate).nanos(0) / 1000
+    return worst_cost(request.model, estimate).nanos(0) / 1000
 
 
 def comparisons():

@@ -144,7 +144,7 @@ def _team_mutants():
         return billing._callers[digest]
 
     return {
-        "key rate": _result("billing.standing.Standing.rates", lambda rates: rates[:1]),
+        "key rate": _result("billing.standing.Standing.rate_limits", lambda rates: rates[:1]),
         "member rate and concurrency": _result("billing.standing._limited", lambda limited: limited[:1]),
         "member budget": _result("billing.standing.Standing.budget", lambda _: None),
         "key edits": _instead("gateway.billing.Billing._load_key", keeping_old_settings),
@@ -182,7 +182,7 @@ def _payment_mutants():
         "renewal once": _instead(
             "operations.renewals._renew",
             lambda renew, actor, end: renew(
-                actor, SimpleNamespace(account_id=end.account_id, plan=end.plan, ends=mock.ANY)
+                actor, SimpleNamespace(account_id=end.account_id, plan=end.plan, end_minute=mock.ANY)
             ),
         ),
     }

@@ -55,7 +55,7 @@ def write_every_kind(table):
     shop.subscribe(email="billing@example.com", rpm=100, concurrency=5, overflow=True)
     capped = shop.new_key(monthly_cap_nanos=USD, allowed_models=["planned"], expires_at=shop.clock() + 10**6)
 
-    late = shop.admit().entry(ANSWERED)
+    late = shop.admit().priced_entry(ANSWERED)
     shop.clock.advance(HOLD_LIFE_S)
     served = shop.serve("planned", secret=capped.secret, outcome=EVERY_FIELD)
     Holds(table).replay(late)

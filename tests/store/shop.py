@@ -78,7 +78,7 @@ class Shop:
         return None
 
     def serve(self, *args, on=None, outcome=ANSWERED, **options):
-        entry = self.admit(*args, on=on, **options).entry(outcome)
+        entry = self.admit(*args, on=on, **options).priced_entry(outcome)
         (on or self.billing).settle(entry)
         return entry
 

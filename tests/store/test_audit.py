@@ -52,13 +52,13 @@ def test_traffic_during_an_audit_is_no_difference(shop):
     shop.clock.advance(HOLD_LIFE_S)
     shop.serve()
     running, recorded = shop.admit("planned"), shop.admit()
-    Ledger(shop.table).record(recorded.entry(ANSWERED))
+    Ledger(shop.table).record(recorded.priced_entry(ANSWERED))
 
     def traffic():
-        shop.billing.settle(running.entry(ANSWERED))
+        shop.billing.settle(running.priced_entry(ANSWERED))
         shop.serve()
         shop.credit(5)
-        Holds(shop.table).replay(abandoned.entry(ANSWERED))
+        Holds(shop.table).replay(abandoned.priced_entry(ANSWERED))
 
     shop.before("Query", traffic)
     during, after = shop.audit(), shop.audit()

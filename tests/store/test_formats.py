@@ -55,7 +55,7 @@ def test_a_stored_account_goes_on_serving_from_where_it_was(table, stored):
     billing, catalog = Billing(table, lambda: now), Catalogs(table, lambda: now).read()
     request_id, caller = new_request_id(now, stored.account_id), billing.identify(stored.secret)
     admission = billing.admit(caller, request_id, catalog, "planned", Estimate(1000, 1000, 100), now + 60)
-    account = billing.settle(admission.entry(ANSWERED))
+    account = billing.settle(admission.priced_entry(ANSWERED))
 
     session, week, allowance = admission.approval.payer.quotas
     cap = admission.approval.standing.cap(admission.key)
@@ -70,7 +70,7 @@ def test_a_stored_account_goes_on_serving_from_where_it_was(table, stored):
     assert (caller.key.allowed_models, bool(caller.key.expires_at)) == (("planned",), True)
     assert audit(table, stored.account_id).ok
     with pytest.raises(GatewayError, match="revoked"):
-        billing.check(billing.identify(stored.revoked_secret))
+        billing.authorize(billing.identify(stored.revoked_secret))
 
 
 def test_a_stored_ledger_reads_the_same(table, stored):
@@ -153,7 +153,7 @@ def test_a_stored_member_goes_on_at_their_limits_and_their_groups_prices(table, 
     admission = admit()
     with pytest.raises(GatewayError, match="2 requests at once"):
         admit()
-    account = billing.settle(admission.entry(ANSWERED))
+    account = billing.settle(admission.priced_entry(ANSWERED))
     member = billing.identify(team.secret).member
     assert (member.rpm, member.concurrency, admission.key.project) == (30, 2, "search")
     assert Standing(account, catalog, team.now).budget(member).used == CHARGE  # two at half price
@@ -192,7 +192,7 @@ def test_an_account_of_format_1_keeps_its_format_through_requests_until_it_is_ch
     admission = billing.admit(
         caller, new_request_id(now, account_id), catalogs.read(), "planned", estimate, now + 60
     )
-    billing.settle(admission.entry(ANSWERED))
+    billing.settle(admission.priced_entry(ANSWERED))
     assert stored_format() == number(1)
     update_key(Actor(Deployment(table, catalogs, {}.get, lambda: now)), account_id, caller.key.id, rpm=5)
     assert stored_format() == number(FORMAT_VERSION)

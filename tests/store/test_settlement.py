@@ -104,7 +104,7 @@ def test_a_hold_that_lands_after_its_retry_has_settled_is_released_free(shop):
 
 @pytest.mark.parametrize("operation", ["PutItem", "UpdateItem"])
 def test_a_settlement_whose_reply_was_lost_charges_once(shop, operation):
-    entry = shop.admit().entry(ANSWERED)
+    entry = shop.admit().priced_entry(ANSWERED)
     shop.lose_reply(operation)
     shop.billing.settle(entry)
     assert_at_rest(shop, CHARGE)
@@ -122,7 +122,7 @@ def test_a_crash_before_the_record_frees_the_hold_at_its_expiry_and_not_sooner(s
 
 
 def test_a_crash_after_the_record_is_charged_by_whoever_finds_the_hold(shop):
-    Ledger(shop.table).record(shop.admit().entry(ANSWERED))
+    Ledger(shop.table).record(shop.admit().priced_entry(ANSWERED))
     expire(shop)
     assert_at_rest(shop, CHARGE)
 
@@ -139,7 +139,7 @@ def test_holds_that_ended_since_a_cached_snapshot_are_not_reported_as_expired(sh
     idle = Billing(shop.table, shop.clock, reported.append)
     running = shop.admit()
     shop.serve(on=idle)
-    shop.billing.settle(running.entry(ANSWERED))
+    shop.billing.settle(running.priced_entry(ANSWERED))
     shop.clock.advance(HOLD_LIFE_S)
     shop.serve(on=idle)
     assert reported == []
@@ -147,7 +147,7 @@ def test_holds_that_ended_since_a_cached_snapshot_are_not_reported_as_expired(sh
 
 @pytest.mark.parametrize("expired", [False, True])
 def test_a_failed_settlement_is_replayed_once(shop, expired):
-    entry = shop.admit().entry(ANSWERED)
+    entry = shop.admit().priced_entry(ANSWERED)
     if expired:
         expire(shop)
         with pytest.raises(HoldExpired):
@@ -158,7 +158,7 @@ def test_a_failed_settlement_is_replayed_once(shop, expired):
 
 
 def test_a_charge_that_is_replayed_after_its_funds_were_spent_causes_no_debt(shop):
-    entry = shop.admit().entry(ANSWERED)
+    entry = shop.admit().priced_entry(ANSWERED)
     expire(shop)
     shop.serve(outcome=Outcome("chat", 200, Usage(input=shop.account().balance_nanos // 1000 - 1)))
 
@@ -170,7 +170,7 @@ def test_a_charge_that_is_replayed_after_its_funds_were_spent_causes_no_debt(sho
 @pytest.mark.parametrize("spent", ["before the replay", "during it"])
 def test_a_charge_that_is_replayed_after_its_cap_was_spent_stays_within_the_cap(shop, spent):
     key, secret = shop.new_key(monthly_cap_nanos=3_000_000)
-    entry = shop.admit(limit=100, secret=secret).entry(ANSWERED)
+    entry = shop.admit(limit=100, secret=secret).priced_entry(ANSWERED)
     expire(shop)
     spend = partial(shop.serve, limit=100, secret=secret)
     spend() if spent == "before the replay" else shop.before("TransactWriteItems", spend)
@@ -187,7 +187,7 @@ def test_a_request_that_was_never_held_cannot_be_replayed(shop):
 
 
 def test_a_late_charge_for_another_hold_than_the_one_that_expired_is_refused(shop):
-    entry = shop.admit().entry(ANSWERED)
+    entry = shop.admit().priced_entry(ANSWERED)
     expire(shop)
     with pytest.raises(NeverHeld):
         Holds(shop.table).replay(replace(entry, hold=replace(entry.hold, counter_names=("key:mistyped:1",))))

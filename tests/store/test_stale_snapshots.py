@@ -18,11 +18,11 @@ def test_a_revoked_key_stays_out_after_another_key_refreshed_the_account(shop):
     shop.serve()
     revoke_key(shop.operator, shop.id, shop.key.id)
     shop.serve(secret=other)
-    assert shop.billing.known(shop.secret) is None
+    assert shop.billing.cached_caller(shop.secret) is None
     assert shop.refusal() == "key_inactive"
 
 
-@pytest.mark.parametrize(("route", "arguments"), [("read_standing", ()), ("count", ("other",))])
+@pytest.mark.parametrize(("route", "arguments"), [("read_standing", ()), ("admit_free", ("other", "free"))])
 def test_routes_with_no_hold_see_a_revocation_at_once(shop, route, arguments):
     caller = shop.billing.identify(shop.secret)
     revoke_key(shop.operator, shop.id, shop.key.id)
@@ -51,7 +51,7 @@ def test_a_top_up_ends_a_refusal_and_a_lowered_limit_at_once(shop):
 def test_a_hold_that_another_instance_ended_no_longer_makes_a_request_wait(shop):
     shop.credit("0.01")
     running = shop.admit(limit=400)
-    shop.instance().settle(running.entry(Outcome("chat", 502)))
+    shop.instance().settle(running.priced_entry(Outcome("chat", 502)))
     assert shop.admit().approval.output_limit == 900
 
 
@@ -61,7 +61,7 @@ def test_a_hold_that_another_instance_ended_no_longer_shortens_an_added_limit(sh
     shop.subscribe()
     running = [shop.admit(alias, 32_000) for _ in range(holds)]
     for admission in running:
-        shop.instance().settle(admission.entry(Outcome("chat", 502)))
+        shop.instance().settle(admission.priced_entry(Outcome("chat", 502)))
     assert shop.admit(alias, None).approval.output_limit == limit
 
 
@@ -79,7 +79,7 @@ def test_an_added_limit_is_a_tenth_of_what_another_instance_left(shop, scarce):
 def test_funds_that_moved_without_changing_the_limit_cost_no_second_write(shop):
     shop.credit("0.5")
     running = shop.admit()
-    shop.instance().settle(running.entry(ANSWERED))
+    shop.instance().settle(running.priced_entry(ANSWERED))
     shop.calls.clear()
     assert shop.admit(limit=None).approval.output_limit == 8192
     assert shop.calls == ["UpdateItem"]
@@ -124,7 +124,7 @@ def test_a_request_settles_in_the_window_that_held_it_which_is_pruned_only_after
     shop.clock.advance(10)
     new_session = shop.serve("planned").hold.counters[0]
     shop.serve("planned")
-    account = shop.billing.settle(running.entry(ANSWERED))
+    account = shop.billing.settle(running.priced_entry(ANSWERED))
     assert (account.used(old_session), account.used(new_session)) == (2 * CHARGE, 2 * CHARGE)
     shop.serve("planned")
     assert old_session not in shop.account().counters
@@ -134,9 +134,9 @@ def test_counting_tokens_has_a_limit_of_its_own(shop):
     shop.credit(1)
     shop.change(rpm=1)
     caller = shop.billing.identify(shop.secret)
-    shop.billing.count(caller, CATALOG, "other")
+    shop.billing.admit_free(caller, CATALOG, "other", "free")
     with pytest.raises(GatewayError, match="1 request a minute"):
-        shop.billing.count(caller, CATALOG, "other")
+        shop.billing.admit_free(caller, CATALOG, "other", "free")
     assert shop.refusal() is None
 
 
@@ -149,7 +149,7 @@ def test_a_limit_that_is_lowered_after_a_request_ended_does_not_count_that_reque
     shop.credit("1")  # so that it must read the key again
 
     def end_it_and_lower_the_limit():
-        shop.billing.settle(running.entry(ANSWERED))
+        shop.billing.settle(running.priced_entry(ANSWERED))
         update_key(shop.operator, shop.id, key.id, concurrency=1)
 
     shop.before("GetItem", end_it_and_lower_the_limit)

@@ -13,4 +13,4 @@ def unsettled_entry(customer):
     request_id = new_request_id(now, customer.account_id)
     caller = billing.identify(customer.secret)
     admission = billing.admit(caller, request_id, stack.catalog, "test/chat", Estimate(20, 10, 100), now + 60)
-    return admission.entry(Outcome("chat", 200, Usage(input=10, output=5)))
+    return admission.priced_entry(Outcome("chat", 200, Usage(input=10, output=5)))

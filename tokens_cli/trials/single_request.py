@@ -2,7 +2,7 @@
 
 from typing import cast
 
-from shared.billing.output_limit import highest_limit
+from shared.billing.output_limit import highest_output_limit
 from shared.catalog.schema import Catalog, Format
 from shared.estimate.prompt import Prompt
 from shared.gateway.model_request import check_request
@@ -36,7 +36,7 @@ def prepare(
         return call, Bounds()
     # The bounds are those of an account whose funds never lower them.
     estimate = quick_estimate(request, Prompt(name, request.body, request.parts))
-    return call, Bounds(highest_limit(request.model, estimate), estimate.max_tool_uses)
+    return call, Bounds(highest_output_limit(request.model, estimate), estimate.max_tool_uses)
 
 
 def _likely_format(body: Json, catalog: Catalog) -> Format:
