@@ -12,7 +12,7 @@ class Cause(NamedTuple):
 
 
 _TOP_UP = "The customer can top up, or you can credit the wallet."
-_LIMITS = "You can raise the account's limits. A key's own limits are set by the customer."
+_LIMITS = "You can raise the account's limits. The customer sets those of a key or a member."
 _PLAN = "The customer can wait for the reset, or let the wallet pay once the plan's limit is reached."
 _ROUTE = "The overview shows whether this route is failing for others too."
 _LOGS = "Search the gateway's logs for the request's id."
