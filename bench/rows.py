@@ -40,7 +40,7 @@ START = Row("Start to first answer", _targets(litellm=10))
 MEMORY = Row("Memory after this work", _targets(portkey=2))
 CPU_ROWS = [
     _cpu(_stream("Paced stream", "chat", 0.01), _targets(2)),
-    _cpu(_stream("Paced stream, translated", "messages", 0.01), _targets(2)),
+    _cpu(_stream("Paced stream, translated", "messages", 0.01), _targets(2), [LiteLlm.name]),
     _cpu(_stream("40 paced streams", "chat", 0.01, 40), _targets(2), ONE_AT_A_TIME),
     _cpu(_stream("40 paced streams, translated", "messages", 0.01, 40), _targets(2), ONE_AT_A_TIME),
     _cpu(_stream("500 events at once", "chat"), _targets(2, 30)),
