@@ -10,6 +10,7 @@ from tokens_cli.main import app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+TOKENS = get_command(app)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 _CODE_BLOCK = re.compile(r"^```\w*\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -38,7 +39,7 @@ def anchors(page):
 
 def unknown_words(line):
     """The subcommands and options in a `tokens` command line that the command does not have."""
-    command, words = get_command(app), re.split(r" [#>|]", line)[0].split()[1:]
+    command, words = TOKENS, re.split(r" [#>|]", line)[0].split()[1:]
     while words and hasattr(command, "commands") and not words[0].startswith("-"):
         if words[0] not in command.commands:
             return words[:1]
