@@ -80,7 +80,7 @@ def action_count(store):
     return sum(item["pk"]["S"] == "ADMIN#actions" for item in store.items())
 
 
-AMENDMENTS = {
+CHANGES = {
     "credit": lambda actor, account_id, _: post_credit(actor, account_id, "5", "USD", "pay-1"),
     "grant": lambda actor, account_id, _: grant_plan(actor, account_id, "pro", 1, "pay-1"),
     "end": lambda actor, account_id, _: end_plan(actor, account_id),
@@ -96,11 +96,11 @@ CREATIONS = {
 }
 
 
-@pytest.mark.parametrize("name", AMENDMENTS)
-def test_an_amendment_whose_reply_is_lost_lands_once(store, actor, account_id, name):
+@pytest.mark.parametrize("name", CHANGES)
+def test_a_change_whose_reply_is_lost_lands_once(store, actor, account_id, name):
     key = keys.create_key(actor, account_id, "old").key
     revision, actions = Accounts(actor.table).read(account_id).revision, action_count(store)
-    AMENDMENTS[name](losing_one_reply(actor), account_id, key.id)
+    CHANGES[name](losing_one_reply(actor), account_id, key.id)
     assert Accounts(actor.table).read(account_id).revision == revision + 1
     assert action_count(store) == actions + 1
 
@@ -111,15 +111,15 @@ def test_a_creation_whose_reply_is_lost_succeeds_and_is_recorded_once(store, act
     assert action_count(store) == 1
 
 
-@pytest.mark.parametrize("name", AMENDMENTS)
-def test_an_amendment_that_fails_leaves_no_record(store, actor, account_id, name):
+@pytest.mark.parametrize("name", CHANGES)
+def test_a_change_that_fails_leaves_no_record(store, actor, account_id, name):
     def fail(_):
         raise StoreUnavailable("ConnectTimeoutError")
 
     key = keys.create_key(actor, account_id, "old").key
     before = list(store.items())
     with pytest.raises(StoreUnavailable):
-        AMENDMENTS[name](intercepted(actor, fail), account_id, key.id)
+        CHANGES[name](intercepted(actor, fail), account_id, key.id)
     assert list(store.items()) == before
 
 
