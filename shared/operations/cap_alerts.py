@@ -14,7 +14,7 @@ from shared.store.table import Table
 def cap_alerts(
     table: Table, standing: Standing, entries: Sequence[Entry], capped: Sequence[Refusal]
 ) -> list[Notice]:
-    """What these requests have made due. `capped` are those that a cap or a budget refused."""
+    """The alerts that these requests have triggered. `capped` are those that a cap or a budget refused."""
     account = standing.account
     requests: list[Entry | Refusal] = [*entries, *capped]
     counted = {counter.subject for counter in account.counters if counter.kind in ("key", "member")}
@@ -48,7 +48,7 @@ def _alerts_of(cap: Quota, email: str | None, *, refused: bool) -> Iterator[Noti
         text += " An owner of the account can raise it, under Members."
     subject = f"{who} has used {level}% of {their} monthly {limit}"
     yield Notice(f"{cap.counter}:{level}", cap.end_minute, subject, text, "keys", email)
-    # Since it refuses whatever could pass it, a cap usually stops a key short of 100%.
+    # A cap refuses any request that could exceed it, so spending usually stops before 100%.
     if refused and level < 100:
         subject = f"{who} had a request refused by {their} monthly {limit}"
         yield Notice(f"{cap.counter}:refused", cap.end_minute, subject, text, "keys", email)
