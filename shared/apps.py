@@ -1,4 +1,4 @@
-"""What every function's FastAPI app has in common."""
+"""What the FastAPI apps of the pages, the admin API and payments have in common."""
 
 from typing import Any
 
