@@ -12,8 +12,8 @@ from shared.billing.money import usd_text
 from shared.billing.periods import iso
 from shared.operations import keys
 from shared.operations.actor import Actor
+from shared.operations.parsing import parse_time, parse_usd
 from shared.operations.spend import month_spend
-from shared.operations.typed import parse_time, parse_usd
 from shared.store.accounts import Accounts
 
 router = APIRouter(prefix="/accounts/{account_id}/keys", tags=["keys"])

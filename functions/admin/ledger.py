@@ -14,7 +14,7 @@ from shared.operations import requests
 from shared.operations.audit import audit
 from shared.operations.errors import Invalid
 from shared.operations.paging import first_page
-from shared.operations.typed import parse_period
+from shared.operations.parsing import parse_period
 from shared.store.ledger import Ledger
 
 router = APIRouter(tags=["ledger"])

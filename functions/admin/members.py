@@ -15,8 +15,8 @@ from shared.billing.periods import iso
 from shared.operations import members
 from shared.operations.actor import Actor
 from shared.operations.invitations import invitation_link
+from shared.operations.parsing import parse_usd
 from shared.operations.spend import MonthSpend, month_spend
-from shared.operations.typed import parse_usd
 from shared.store.accounts import Accounts
 
 router = APIRouter(prefix="/accounts/{account_id}/members", tags=["members"])

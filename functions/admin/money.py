@@ -14,9 +14,9 @@ from shared.billing.periods import iso
 from shared.operations.actor import Actor
 from shared.operations.credits import Kind, PostedCredit, post_credit
 from shared.operations.paging import first_page
+from shared.operations.parsing import parse_period
 from shared.operations.references import accounts_credited_under
 from shared.operations.statements import read_statement
-from shared.operations.typed import parse_period
 from shared.store.accounts import Accounts
 from shared.store.ledger import Ledger
 

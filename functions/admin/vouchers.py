@@ -13,7 +13,7 @@ from shared.billing.periods import iso
 from shared.operations import vouchers
 from shared.operations.actor import Actor
 from shared.operations.paging import first_page
-from shared.operations.typed import parse_time
+from shared.operations.parsing import parse_time
 from shared.store.vouchers import VoucherBatch, Vouchers
 
 router = APIRouter(tags=["vouchers"])

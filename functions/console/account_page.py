@@ -14,10 +14,10 @@ from shared.billing.ids import account_of
 from shared.billing.standing import Quota, Standing
 from shared.operations.keys import list_keys
 from shared.operations.members import list_members
+from shared.operations.parsing import parse_period
 from shared.operations.receipts import KIND_LABELS
 from shared.operations.requests import RequestRange, list_with_refusals
 from shared.operations.spend import month_spend
-from shared.operations.typed import parse_period
 from shared.store.ledger import Ledger
 from shared.store.orders import Orders
 

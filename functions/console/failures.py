@@ -5,8 +5,8 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from functions.console.visit import ConsoleVisit
+from functions.dashboard.base_visit import SignedOut, StaleForm
 from functions.dashboard.failures import explain
-from functions.dashboard.frame import SignedOut, StaleForm
 from shared.operations.errors import NotFound, OperationError
 from shared.store.accounts import NoSuchAccount
 from shared.store.table import StoreUnavailable

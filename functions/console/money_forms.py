@@ -14,9 +14,9 @@ from shared.billing.account import Account
 from shared.billing.standing import Standing
 from shared.operations.credits import Kind, post_credit
 from shared.operations.errors import OperationError
+from shared.operations.parsing import parse_count
 from shared.operations.plans import grant_plan
 from shared.operations.refunds import PAYMENT_KINDS
-from shared.operations.typed import parse_count
 from shared.operations.wording import day_text, money
 from shared.store.ledger import Ledger
 

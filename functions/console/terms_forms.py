@@ -9,8 +9,8 @@ from functions.console.visit import ConsoleVisit, NamedAccount, Operator, Signed
 from shared.billing.account import Account
 from shared.operations.accounts import update_account
 from shared.operations.errors import Conflict, OperationError
+from shared.operations.parsing import parse_count
 from shared.operations.plans import end_plan
-from shared.operations.typed import parse_count
 
 _SETTINGS = ("rpm", "concurrency", "price_group")
 

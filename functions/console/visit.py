@@ -9,7 +9,7 @@ from fastapi import Depends, Response
 from jinja2 import ChoiceLoader, FileSystemLoader, PrefixLoader
 from starlette.datastructures import QueryParams
 
-from functions.dashboard.frame import BaseVisit, SignedOut
+from functions.dashboard.base_visit import BaseVisit, SignedOut
 from functions.dashboard.guards import Form
 from functions.dashboard.templating import LOADER, TEMPLATES
 from shared.billing.account import Account

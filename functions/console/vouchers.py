@@ -10,7 +10,7 @@ from starlette.datastructures import QueryParams
 from functions.console.visit import ConsoleVisit, Operator, SignedForm
 from shared.operations.errors import Conflict, OperationError
 from shared.operations.paging import first_page
-from shared.operations.typed import parse_count, parse_time
+from shared.operations.parsing import parse_count, parse_time
 from shared.operations.vouchers import create_vouchers, revoke_vouchers
 from shared.store.console_sessions import ConsoleSessions
 from shared.store.vouchers import Vouchers

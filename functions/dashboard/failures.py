@@ -7,7 +7,7 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from functions.dashboard.frame import SignedOut, StaleForm
+from functions.dashboard.base_visit import SignedOut, StaleForm
 from functions.dashboard.front import unsupported_method
 from functions.dashboard.visit import HOME, Visit
 from shared.operations.errors import OperationError

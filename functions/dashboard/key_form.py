@@ -9,7 +9,7 @@ from shared.billing.account import Key
 from shared.billing.money import usd_text
 from shared.billing.periods import iso
 from shared.operations.errors import Invalid
-from shared.operations.typed import parse_count, parse_time, parse_usd
+from shared.operations.parsing import parse_count, parse_time, parse_usd
 
 # For each field that may be left empty: the setting that it gives, and how its text is read.
 _OPTIONAL: dict[str, tuple[str, Callable[[str, str], object]]] = {

@@ -21,8 +21,8 @@ from shared.operations.members import (
     update_member,
 )
 from shared.operations.paging import first_page
+from shared.operations.parsing import parse_count, parse_usd
 from shared.operations.spend import month_spend
-from shared.operations.typed import parse_count, parse_usd
 
 CHANGES_PER_PAGE = 25
 

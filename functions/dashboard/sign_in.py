@@ -10,10 +10,10 @@ from functions.dashboard.visit import HOME, RETURN_COOKIE, SESSION_COOKIE, Anyon
 from shared.mail import Mailer
 from shared.operations import sign_in
 from shared.operations.errors import Invalid
+from shared.operations.parsing import parse_email
 from shared.operations.sign_in_mail import count_link_request, count_toward_sign_ups, mail_links
 from shared.operations.sign_up import read_sign_up_link, sign_up
 from shared.operations.tries import TooManyTries
-from shared.operations.typed import parse_email
 
 # Sending mail takes time, so a quick answer would show that the address has no account.
 LEAST_ANSWER_S = 1.5

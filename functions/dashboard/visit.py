@@ -10,7 +10,7 @@ from fastapi import Depends, HTTPException, Response
 from fastapi.responses import RedirectResponse
 from starlette.datastructures import QueryParams
 
-from functions.dashboard.frame import BaseVisit, SignedOut
+from functions.dashboard.base_visit import BaseVisit, SignedOut
 from functions.dashboard.guards import Form
 from shared.billing.account import Account
 from shared.billing.member import Member

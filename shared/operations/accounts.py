@@ -9,15 +9,15 @@ from shared.billing.account import Account, AccountTerms
 from shared.billing.ids import new_account_id
 from shared.operations.actor import Actor
 from shared.operations.errors import Conflict
-from shared.operations.plans import terms_with_plan
-from shared.operations.sign_in import end_all_sessions
-from shared.operations.typed import (
+from shared.operations.parsing import (
     check_request_limits,
     parse_choice,
     parse_email,
     parse_reference,
     parse_text,
 )
+from shared.operations.plans import terms_with_plan
+from shared.operations.sign_in import end_all_sessions
 from shared.store.accounts import AccountChange, Accounts, NoSuchAccount
 from shared.store.directory import Directory, Listing, Opening
 from shared.store.members import Members

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from shared.deployment import Deployment
 from shared.operations.actor import Actor
 from shared.operations.errors import NotFound
-from shared.operations.typed import parse_text
+from shared.operations.parsing import parse_text
 from shared.store.keys import digest_of, hint_of, new_secret
 from shared.store.operators import AdminKey, AdminKeys, Role
 

@@ -9,8 +9,8 @@ from shared.billing.money import dollars, to_nanos, usd_text
 from shared.billing.orders import ORDER_ID
 from shared.operations.actor import Actor
 from shared.operations.errors import Conflict, Invalid
+from shared.operations.parsing import parse_amount, parse_choice, parse_reference, parse_text
 from shared.operations.refunds import priced_reversal, rate_of_payments
-from shared.operations.typed import parse_amount, parse_choice, parse_reference, parse_text
 from shared.store.accounts import AccountChange, Accounts
 from shared.store.grants import PlanGrants
 from shared.store.holds import Holds

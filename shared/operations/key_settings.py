@@ -9,7 +9,7 @@ from shared.billing.periods import iso
 from shared.catalog.price_groups import catalog_for
 from shared.operations.actor import Actor
 from shared.operations.errors import Invalid
-from shared.operations.typed import check_request_limits, parse_choice, parse_text
+from shared.operations.parsing import check_request_limits, parse_choice, parse_text
 
 MAX_PROJECT_LENGTH = 60
 

@@ -19,8 +19,8 @@ from shared.billing.money import usd_text
 from shared.billing.periods import iso, month_end
 from shared.operations.actor import Actor
 from shared.operations.errors import Conflict, NotFound
+from shared.operations.parsing import check_request_limits, parse_email
 from shared.operations.spend import amend_limit
-from shared.operations.typed import check_request_limits, parse_email
 from shared.store.accounts import AccountChange, Accounts
 from shared.store.keys import Keys
 from shared.store.members import Members

@@ -13,8 +13,8 @@ from shared.billing.orders import Order, OrderStatus, new_order_id, next_credit
 from shared.catalog.schema import Catalog
 from shared.operations.actor import Actor
 from shared.operations.errors import Conflict, Invalid, NotFound
+from shared.operations.parsing import parse_amount, parse_choice
 from shared.operations.tries import TryLimit, count_try
-from shared.operations.typed import parse_amount, parse_choice
 from shared.operations.wording import money
 from shared.payments.provider import AmountLimits
 from shared.payments.registry import payment_providers

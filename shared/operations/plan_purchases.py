@@ -15,9 +15,9 @@ from shared.catalog.schema import Catalog, Plan
 from shared.operations.actor import Actor
 from shared.operations.credits import balances, release_expired_holds, require_free_funds
 from shared.operations.errors import Conflict, Invalid
+from shared.operations.parsing import parse_reference
 from shared.operations.plan_changes import unused_plan_nanos
 from shared.operations.plans import GrantedPlan, first_added_minute, grant_once, plan_settings
-from shared.operations.typed import parse_reference
 from shared.operations.wording import time_text
 from shared.store.accounts import AccountChange
 from shared.store.directory import Directory

@@ -11,7 +11,7 @@ from shared.billing.periods import iso
 from shared.catalog.price_groups import catalog_for
 from shared.operations.actor import Actor
 from shared.operations.errors import Conflict, Invalid
-from shared.operations.typed import parse_choice, parse_reference
+from shared.operations.parsing import parse_choice, parse_reference
 from shared.store.accounts import AccountChange, Accounts
 from shared.store.directory import Directory
 from shared.store.grants import PlanGrant, PlanGrants

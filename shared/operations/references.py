@@ -4,7 +4,7 @@ from itertools import islice
 
 from shared.operations.actor import Actor
 from shared.operations.batches import for_each_account
-from shared.operations.typed import parse_reference
+from shared.operations.parsing import parse_reference
 from shared.store.directory import Directory
 from shared.store.ledger import Ledger
 from shared.store.references import CreditReferences

@@ -5,8 +5,8 @@ from shared.billing.ids import new_account_id
 from shared.billing.member import primary_owner
 from shared.deployment import Deployment
 from shared.operations.actor import Actor
+from shared.operations.parsing import parse_text
 from shared.operations.sign_in import LINK_S, SESSION_S, access_for, link_url
-from shared.operations.typed import parse_text
 from shared.store.accounts import Accounts, NoSuchAccount
 from shared.store.directory import Directory
 from shared.store.sign_ins import SignIns, SignUp

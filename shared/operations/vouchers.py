@@ -11,8 +11,8 @@ from shared.billing.ledger import Credit
 from shared.operations.actor import Actor
 from shared.operations.credits import PostedCredit, balances, current_rate
 from shared.operations.errors import Conflict, Invalid, NotFound
+from shared.operations.parsing import parse_amount, parse_text
 from shared.operations.tries import TryLimit, count_try
-from shared.operations.typed import parse_amount, parse_text
 from shared.operations.wording import day_text
 from shared.store.ledger import Ledger
 from shared.store.table import Item

@@ -5,8 +5,8 @@ from decimal import Decimal
 import pytest
 
 from shared.operations.errors import Invalid
+from shared.operations.parsing import parse_amount, parse_period, parse_time, parse_usd
 from shared.operations.spreadsheets import csv_lines
-from shared.operations.typed import parse_amount, parse_period, parse_time, parse_usd
 
 
 @pytest.mark.parametrize(
