@@ -32,14 +32,11 @@ def subscribe(
     if current.plan != plan:
         return Subscription(plan, minute, boundary(minute, period, periods), current.windows_start_minute)
     # Counting from the start keeps the 31st after a short month. It fails if the plan's period was changed.
-    paid = periods_ended(current.start_minute, period, current.end_minute)
-    whole = boundary(current.start_minute, period, paid) == current.end_minute
-    ends = (
-        boundary(current.start_minute, period, paid + periods)
-        if whole
-        else boundary(current.end_minute, period, periods)
-    )
-    return Subscription(plan, current.start_minute, ends, current.windows_start_minute, current.renews)
+    start, end = current.start_minute, current.end_minute
+    paid = periods_ended(start, period, end)
+    whole = boundary(start, period, paid) == end
+    new_end = boundary(start, period, paid + periods) if whole else boundary(end, period, periods)
+    return Subscription(plan, start, new_end, current.windows_start_minute, current.renews)
 
 
 class AccountTerms(Struct, frozen=True, omit_defaults=True):
@@ -151,10 +148,8 @@ class Account(Struct, frozen=True):
         return self._counted("mem_", minute)
 
     def _counted(self, id_prefix: str, minute: int) -> set[str]:
-        monthly = (
-            it for it in self.counters if it.kind in ("key", "member", "running") and it.end_minute > minute
-        )
-        return {it.subject for it in monthly if it.subject.startswith(id_prefix)}
+        monthly = (it for it in self.counters if it.kind in ("key", "member", "running"))
+        return {it.subject for it in monthly if it.end_minute > minute and it.subject.startswith(id_prefix)}
 
     def committed(self, counter: CounterId) -> int:
         return self.counters.get(counter, 0)

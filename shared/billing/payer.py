@@ -24,9 +24,7 @@ def choose_payer(standing: Standing, alias: str, least_nanos: int) -> Payer:
     quotas = standing.plan_quotas(alias)
     may_overflow = standing.account.terms.overflow
     # Of several full quotas, the caller must wait for the one that resets last.
-    if full := max(
-        (quota for quota in quotas if quota.full), key=lambda quota: quota.end_minute, default=None
-    ):
+    if full := max((it for it in quotas if it.full), key=lambda it: it.end_minute, default=None):
         if not may_overflow:
             raise refusals.plan_limit_reached(standing, full)
         return _wallet(standing, alias, full)

@@ -63,10 +63,8 @@ class AnswerReader:
     def _raise_if_empty(self) -> None:
         """If it ended normally with no output and no usage, no model ran. So the next route is tried."""
         meter = self.meter
-        if (
-            not (self._is_last_route or meter.pieces or meter.is_exact)
-            and meter.finish_reason in _ORDINARY_ENDS
-        ):
+        may_fail_over = not (self._is_last_route or meter.pieces or meter.is_exact)
+        if may_fail_over and meter.finish_reason in _ORDINARY_ENDS:
             raise cut_short()
 
     async def _read_whole(self, answer: ProviderResponse, start: bytes = b"") -> Json:

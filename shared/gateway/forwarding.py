@@ -53,9 +53,7 @@ class Forwarder:
     async def forward(self, outgoing: Outgoing, response: ResponseWriter) -> Forwarded:
         """Writes all of a stream but its end. Never raises, even when cancelled: a hold must be settled."""
         cooling_down = self._cooldowns.is_cooling_down
-        calls = sorted(
-            outgoing.route_calls, key=lambda call: cooling_down(call.route_id, outgoing.account_id)
-        )
+        calls = sorted(outgoing.route_calls, key=lambda it: cooling_down(it.route_id, outgoing.account_id))
         result: Forwarded | None = None
         attempts: tuple[Attempt, ...] = ()
         for call in calls:
@@ -148,10 +146,8 @@ class Forwarder:
 
 
 def _headers_for_changes(request: RouteRequest) -> dict[str, str]:
-    headers = {
-        "x-tokens-max-tokens": request.changed_output_limit,
-        "x-tokens-dropped": ", ".join(request.dropped),
-    }
+    dropped = ", ".join(request.dropped)
+    headers = {"x-tokens-max-tokens": request.changed_output_limit, "x-tokens-dropped": dropped}
     return {name: str(value) for name, value in headers.items() if value}
 
 

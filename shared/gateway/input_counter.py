@@ -22,33 +22,29 @@ class InputCounter:
         counts: dict[str, int] = {}  # of the whole prompt, by model id
         for call in calls:
             tokenizer_is_known = call.traits.encoding and not call.traits.encoding_margin_percent
-            if (tokenizer_is_known and not prompt.attachments) or _count_of_same_model(call, counts):
+            if (tokenizer_is_known and not prompt.attachments) or _known_count(call, counts):
                 continue
             if count := await count_prompt(self._providers, call):
                 counts[_model_id(call)] = count
         distinct = {(_model_id(call), route_model_of(call)): call for call in calls}
-        return max(
-            [await self._bound(prompt, it, _count_of_same_model(it, counts)) for it in distinct.values()]
-        )
+        return max([await self._bound(prompt, it, _known_count(it, counts)) for it in distinct.values()])
 
     async def _bound(self, prompt: Prompt, call: RouteCall, prompt_count: int | None) -> int:
-        route_model = route_model_of(call)
-        quick = prompt.quick_bound(route_model)
+        model = route_model_of(call)
+        quick = prompt.quick_bound(model)
         if prompt_count:
-            return max(prompt_count, min(quick, prompt_count + prompt.uncounted_tokens(route_model)))
+            return max(prompt_count, min(quick, prompt_count + prompt.uncounted_tokens(model)))
         text_count = None
         if (counter := text_counter(call)) and not call.traits.encoding:
             text = await asyncio.wrap_future(self._thread.submit(prompt.all_text))
             text_count = await count_text(self._providers, call, counter, text)
-        if not (text_count or prompt.can_be_counted(route_model)):
+        if not (text_count or prompt.can_be_counted(model)):
             return quick
-        counted = await asyncio.wrap_future(
-            self._thread.submit(prompt.counted_bound, route_model, text_count)
-        )
+        counted = await asyncio.wrap_future(self._thread.submit(prompt.counted_bound, model, text_count))
         return min(quick, counted)
 
 
-def _count_of_same_model(call: RouteCall, counted: dict[str, int]) -> int | None:
+def _known_count(call: RouteCall, counted: dict[str, int]) -> int | None:
     """One count serves the same model at another host, where its id has a prefix or a version."""
     name = _model_id(call)
     return next((count for model, count in counted.items() if _is_same_model(model, name)), None)

@@ -16,15 +16,13 @@ from shared.wire.usage import tiers_in
 
 def quick_estimate(request: ModelRequest, prompt: Prompt) -> Estimate:
     """Refuses a request for a tool or a cache lifetime that the model does not price."""
-    body, model = request.body, request.model
-    route_models = [route_model_of(call) for call in request.route_calls]
+    body, model, calls = request.body, request.model, request.route_calls
+    route_models = [route_model_of(call) for call in calls]
     input_tokens = max(map(prompt.quick_bound, route_models))
     linked_tokens = max(map(prompt.linked_tokens, route_models))
-    countable = any(map(prompt.can_be_counted, route_models)) or any(
-        map(provider_can_count, request.route_calls)
-    )
+    countable = any(map(prompt.can_be_counted, route_models)) or any(map(provider_can_count, calls))
     output_limit = _output_limit(request)
-    may_crowd_context = output_limit is None and input_tokens + model.max_output_tokens > model.context_window
+    may_fill = output_limit is None and input_tokens + model.max_output_tokens > model.context_window
     long_caches = _long_cache_rates(request)
     return Estimate(
         input_tokens,
@@ -36,9 +34,7 @@ def quick_estimate(request: ModelRequest, prompt: Prompt) -> Estimate:
         server_tools=_server_tools(request, prompt),
         service_tiers=tiers_in(body),
         unlimited_output_tokens=_unlimited_output_tokens(request, prompt),
-        context_tokens=generous_tokens(prompt.text) + prompt.likely_attached_tokens
-        if may_crowd_context
-        else None,
+        context_tokens=generous_tokens(prompt.text) + prompt.likely_attached_tokens if may_fill else None,
         least_input_tokens=linked_tokens if countable and linked_tokens < input_tokens else None,
     )
 

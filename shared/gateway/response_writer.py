@@ -9,7 +9,7 @@ from starlette.types import Message, Send
 from shared.providers.idle_timer import IdleTimer
 from shared.wire.stream import Stream
 
-_STREAM_HEADERS = {"content-type": "text/event-stream; charset=utf-8", "cache-control": "no-cache"}
+_SSE_HEADERS = {"content-type": "text/event-stream; charset=utf-8", "cache-control": "no-cache"}
 
 
 class BrokenBody(Exception):
@@ -86,8 +86,6 @@ class ResponseWriter:
     def _start(self, status: int) -> Message:
         self.started = True
         self.start_pinging()
-        headers = (
-            self.headers | (_STREAM_HEADERS if self.stream and status == 200 else {}) | self.route_headers
-        )
+        headers = self.headers | (_SSE_HEADERS if self.stream and status == 200 else {}) | self.route_headers
         encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
         return {"type": "http.response.start", "status": status, "headers": encoded}

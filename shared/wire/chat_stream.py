@@ -171,9 +171,7 @@ class ChatStream(Stream):
         if model != self._provider_model and isinstance(model, str):
             self._learn_renaming(model, data)
         chunk = under_alias(chunk, self.alias)
-        self._common_fields |= {
-            name: chunk[name] for name in ("id", "object", "created", "model") if name in chunk
-        }
+        self._common_fields |= {it: chunk[it] for it in ("id", "object", "created", "model") if it in chunk}
         if not chunk.get("usage"):
             return self.frame(chunk)
         if self._wants_usage:

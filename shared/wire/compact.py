@@ -17,11 +17,8 @@ class Compact(Responses):
     translatable = False
 
     def fit(self, request: Json, options: RouteOptions) -> Json:
-        return {
-            name: value
-            for name, value in super().fit(request, options).items()
-            if name not in _UNKNOWN_FIELDS
-        }
+        fitted = super().fit(request, options)
+        return {name: value for name, value in fitted.items() if name not in _UNKNOWN_FIELDS}
 
 
 COMPACT = Compact()

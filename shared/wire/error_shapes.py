@@ -50,8 +50,6 @@ def anthropic_error(error: GatewayError, request_id: str) -> Json:
 
 def error_headers(error: GatewayError) -> dict[str, str]:
     headers = {} if error.retry_after_s is None else {"retry-after": str(error.retry_after_s)}
-    return (
-        headers | {"x-should-retry": "false"}
-        if error.code in _LONG_WAITS or not error.should_retry
-        else headers
-    )
+    if error.code in _LONG_WAITS or not error.should_retry:
+        headers["x-should-retry"] = "false"
+    return headers

@@ -19,15 +19,13 @@ _ITEM = (
     "`providerOptions: { openai: { store: false } }`, or use `openai.chat(...)`."
 )
 _OTHER_MODEL = "could pick another model. Leave it out, and name one model in 'model' instead."
-_LEFT_STORED = (
-    "leaves the answer stored at the provider. Leave it out, and use 'stream' for a long answer instead."
-)
+_KEPT = "leaves the answer stored at the provider. Leave it out, and use 'stream' for a long answer instead."
 
 _FIELDS = {
     "previous_response_id": _HISTORY,
     "conversation": _HISTORY,
     "thread": _HISTORY,
-    "background": _LEFT_STORED,
+    "background": _KEPT,
     "preset": _OTHER_STORED,
     "cached_content": _OTHER_STORED,
     "models": _OTHER_MODEL,
@@ -67,7 +65,7 @@ def check_isolation(request: Json, parts: list[Json], format_name: Format, price
         if _lookup(request, path):
             raise _refusal(".".join(path), reason)
     if as_object(request.get("resumption")).get("type") == "enabled":
-        raise _refusal("resumption", _LEFT_STORED)
+        raise _refusal("resumption", _KEPT)
     if format_name == "responses":
         _check_references(request)
     for part in (request, *parts):

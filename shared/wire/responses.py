@@ -33,9 +33,7 @@ class Responses(ApiFormat):
         if reasons and isinstance(include, list) and _ENCRYPTED_REASONING not in include:
             fitted["include"] = [*include, _ENCRYPTED_REASONING]
         if any(map(_is_stored_reasoning, objects_in(fitted.get("input")))):
-            fitted["input"] = [
-                _without_id(item) for item in fitted["input"] if not _is_stored_reasoning(item)
-            ]
+            fitted["input"] = [_without_id(it) for it in fitted["input"] if not _is_stored_reasoning(it)]
         return fitted
 
     def present(self, answer: Json, request: Json) -> Json:

@@ -128,10 +128,8 @@ class MessagesStopFilter(StopFilter):
         return sendable
 
     def _ending(self) -> Json:
-        return {
-            "stop_reason": "stop_sequence",
-            "stop_sequence": self._texts[self._stopped_block].matched_sequence,
-        }
+        sequence = self._texts[self._stopped_block].matched_sequence
+        return {"stop_reason": "stop_sequence", "stop_sequence": sequence}
 
     def _text_delta(self, index: int, text: str) -> list[Json]:
         delta = {"type": "text_delta", "text": text}

@@ -40,10 +40,7 @@ _WRITES_BY_TTL = ["input_tokens_details", "cache_write_tokens_details"]
 _PLACES = {
     count: [
         place.split(".")
-        for place in (
-            *usual,
-            *(each.usage_places[count] for each in PROFILES.values() if count in each.usage_places),
-        )
+        for place in (*usual, *filter(None, (each.usage_places.get(count) for each in PROFILES.values())))
     ]
     for count, usual in _USUAL_PLACES.items()
 }
