@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import Self
 
-from shared.http_response import HttpResponse
+from shared.runtime.http_response import HttpResponse
 
 Headers = Sequence[tuple[str, str]]
 

@@ -5,16 +5,17 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+import urllib3
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
-from httptools import HttpParserError
 
 from shared.store.signing import Credentials, signed_headers
-from shared.store.sockets import SocketPool
 from shared.store.table import ConditionFailed, Item, Send, StoreBusy, StoreUnavailable
 
 if TYPE_CHECKING:
     import boto3
 
+_TIMEOUT = urllib3.Timeout(connect=1, read=3)
+_CONNECTIONS = 32
 _BUSY = {
     "ProvisionedThroughputExceeded",
     "ProvisionedThroughputExceededException",
@@ -41,13 +42,13 @@ def from_lambda(session: "boto3.Session") -> Send:
         current = role.get_frozen_credentials()  # renews them if they are about to expire
         return Credentials(str(current.access_key), str(current.secret_key), current.token)
 
-    return _direct(SocketPool(found.endpoint_url, get_cert_path(True)), found.region_name, credentials)
+    return _direct(found.endpoint_url, found.region_name, credentials, get_cert_path(True))
 
 
 def to_stand_in(url: str) -> Send:
     """A stand-in takes any credentials, so real ones are never sent to it."""
     region = os.environ.get("AWS_DEFAULT_REGION") or os.environ.get("AWS_REGION") or "us-east-1"
-    return _direct(SocketPool(url), region, lambda: Credentials("local", "local"))
+    return _direct(url, region, lambda: Credentials("local", "local"))
 
 
 def through_client(client: Any) -> Send:
@@ -80,19 +81,24 @@ def failure_from(reply: Item) -> Exception:
     return StoreUnavailable(f"{code}: {reply.get('message') or reply.get('Message')}")
 
 
-def _direct(pool: SocketPool, region: str, credentials: Callable[[], Credentials]) -> Send:
+def _direct(
+    url: str, region: str, credentials: Callable[[], Credentials], ca_file: str | None = None
+) -> Send:
     """Requests are already in DynamoDB's own JSON, so they need only a signature.
 
     A boto3 client would also walk each request and reply against the API's model, at several times the CPU.
     """
+    pool = urllib3.PoolManager(maxsize=_CONNECTIONS, ca_certs=ca_file).connection_from_url(url)
+    address = urllib3.util.parse_url(url)
+    host, path = address.netloc or "", address.request_uri
 
     def send(operation: str, request: Item) -> Item:
         body = msgspec.json.encode(request)
         try:
-            headers = signed_headers(pool.host, pool.path, region, credentials(), operation, body)
-            response = pool.post(headers, body)
-            reply = _decode(b"".join(response.parts))
-        except (BotoCoreError, OSError, HttpParserError, msgspec.DecodeError) as error:
+            headers = signed_headers(host, path, region, credentials(), operation, body)
+            response = pool.urlopen("POST", path, body, headers, retries=False, timeout=_TIMEOUT)
+            reply = _decode(response.data)
+        except (BotoCoreError, urllib3.exceptions.HTTPError, msgspec.DecodeError) as error:
             raise StoreUnavailable(type(error).__name__) from error
         if response.status != 200:
             raise failure_from(reply)
