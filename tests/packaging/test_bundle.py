@@ -30,7 +30,7 @@ def test_all_functions_share_one_bundle_so_it_is_uploaded_once():
     names = files(BUNDLE)
     others = [folder for folder in BUILT.glob("*Function") if folder != BUNDLE]
 
-    assert len(others) == 7
+    assert len(others) == 9
     for folder in others:
         assert filecmp.cmpfiles(BUNDLE, folder, names, shallow=False)[0] == names == files(folder)
 
