@@ -21,6 +21,14 @@ def pytest_configure():
     )
 
 
+@pytest.fixture(scope="session", autouse=True)
+def gateway_logger():
+    """The logger keeps the stdout that it is first made with. A command's own would soon be closed."""
+    from shared.gateway.monitor import Monitor
+
+    Monitor()
+
+
 @pytest.fixture
 def store():
     from tests.support.store import InspectableStore

@@ -89,7 +89,7 @@ class Key(Struct, frozen=True, omit_defaults=True):
 class Hold(Struct, frozen=True, array_like=True):
     """A running request's claim on a slot, a payer and some counters."""
 
-    attempt: int  # tells two sends of one request's hold apart; not an attempt at a route
+    send_number: int  # from 0; a request sends its hold again after a lost race or a lost reply
     expires_at: int
     nanos: int
     from_wallet: bool

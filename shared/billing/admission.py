@@ -49,8 +49,9 @@ class Approval:
     def opens_session(self) -> bool:
         return not self.standing.session_is_open and any(counter.is_session for counter in self.counters)
 
-    def hold(self, attempt: int, expires_at: int) -> Hold:
-        return Hold(attempt, expires_at, self.nanos, self.payer.from_wallet, tuple(map(str, self.counters)))
+    def hold(self, send_number: int, expires_at: int) -> Hold:
+        counter_names = tuple(map(str, self.counters))
+        return Hold(send_number, expires_at, self.nanos, self.payer.from_wallet, counter_names)
 
 
 def check_access(account: Account, key: Key, digest: str, now: float) -> None:
@@ -73,9 +74,9 @@ def check_rate_limits(
     standing: Standing, key: Key, member: Member | None, kind: RequestKind
 ) -> tuple[Quota, ...]:
     rate_limits = standing.rate_limits(key, member, kind)
-    for rate in rate_limits:
-        if rate.full:
-            raise refusals.rate_limited(standing, rate)
+    for rate_limit in rate_limits:
+        if rate_limit.full:
+            raise refusals.rate_limited(standing, rate_limit)
     return rate_limits
 
 

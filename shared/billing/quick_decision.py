@@ -11,9 +11,14 @@ from shared.billing.pricing import Estimate
 from shared.billing.standing import Standing
 from shared.errors import GatewayError
 
+SentHold = tuple[Key, Approval]
+
 
 class CountNeeded(Exception):
-    """Nothing is held. Count the prompt, then ask again."""
+    """Count the prompt, then ask again. `sent` has the holds that were sent and may still arrive late."""
+
+    def __init__(self, sent: tuple[SentHold, ...] = ()) -> None:
+        self.sent = sent
 
 
 def decide_or_ask_for_count(

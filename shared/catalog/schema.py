@@ -16,6 +16,7 @@ from shared.catalog.values import (
     FROM_FILE,
     Count,
     Currency,
+    ExchangeRate,
     Factor,
     Image,
     Limit,
@@ -23,7 +24,6 @@ from shared.catalog.values import (
     ModelId,
     Name,
     Origin,
-    Rate,
     Section,
     Usd,
     Weight,
@@ -151,7 +151,7 @@ class Site(Section):
 
 
 class Catalog(Section):
-    currencies: dict[Currency, Rate] = {}  # units per USD
+    currencies: dict[Currency, ExchangeRate] = {}  # units per USD
     site: Site = Field(default_factory=Site)
     links: Links = Field(default_factory=Links)
     sign_up: bool = False  # whether anyone with an email address can open an account

@@ -72,7 +72,9 @@ def _origin(origin: str) -> str:
 # The bounds keep every product of a price and a count inside Decimal's exact range.
 Usd = Annotated[Decimal, Field(ge=0, lt=10**6, decimal_places=9), from_text(read_usd)]
 Limit = Annotated[Decimal, Field(gt=0, lt=10**9, decimal_places=9), from_text(read_usd)]
-Rate = Annotated[Decimal, Field(gt=0, lt=10**9, decimal_places=9), from_text(lambda it: read_amount(it)[0])]
+ExchangeRate = Annotated[
+    Decimal, Field(gt=0, lt=10**9, decimal_places=9), from_text(lambda it: read_amount(it)[0])
+]
 Factor = Annotated[Decimal, Field(gt=0, le=1000, decimal_places=4), from_text(read_usd)]
 Weight = Annotated[Decimal, Field(ge=0, le=10**9), from_text(read_usd)]
 Count = Annotated[int, Field(gt=0, le=10**9), from_text(read_count)]

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from shared.wire.json import Json, as_object
+from shared.wire.request import IMAGE_PART_TYPES
 
-_IMAGE_TYPES = {"image", "image_url", "input_image", "computer_screenshot", "image_generation_call"}
+_IMAGE_TYPES = {*IMAGE_PART_TYPES, "image_generation_call"}  # the last is an image that a model made
 _FILE_TYPES = {"document", "document_url", "file", "input_file", "video", "video_url", "input_video"}
 _TYPES = frozenset(_IMAGE_TYPES | _FILE_TYPES)
 _FIELDS = ("data", "file_data", "result", "url", "image_url", "file_url", "document_url", "video_url")

@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
-from shared.catalog.schema import Format
 from shared.catalog.traits import Traits
 from shared.estimate.attachments import Attachment, attachments_in
 from shared.estimate.images import image_tokens
 from shared.estimate.text import most_tokens, tokens_in_json
 from shared.estimate.tokenizers import tokenizer
+from shared.wire.format import ApiFormat
 from shared.wire.json import Json, encode
 from shared.wire.tools import declared_tools, is_built_in
 from shared.wire.usage_meter import CHARACTERS_PER_TOKEN
@@ -35,15 +35,14 @@ class RouteModel:
 
 
 class Prompt:
-    def __init__(self, format_name: Format, request: Json, parts: list[Json]) -> None:
+    def __init__(self, api_format: ApiFormat, request: Json, parts: list[Json]) -> None:
         self._request = request
         self._parts = parts
         self.tools = declared_tools(request, parts)
         self.attachments = list(attachments_in(parts))
         with self._without_attachments():
             self.text = encode(request)  # JSON's syntax is longer than what a template adds to each turn
-        # These formats have no template, and each of a request's prompts has the context window to itself.
-        self._is_batch = format_name in ("completions", "embeddings")
+        self._is_batch = api_format.is_batch
 
     @cached_property
     def likely_tokens(self) -> int:

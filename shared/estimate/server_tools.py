@@ -1,12 +1,12 @@
 """What a provider's own tools can add to a request: fees, results, and more readings of the prompt."""
 
 from shared.billing.pricing import ServerTool
-from shared.catalog.schema import Format
 from shared.catalog.tool_names import WEB_SEARCH
 from shared.errors import GatewayError
+from shared.wire.format import ApiFormat
 from shared.wire.json import Json, as_object, objects_in
 from shared.wire.request import positive_integer
-from shared.wire.tools import DEFAULT_TOOL_USES, LOOKUP_TOOLS, TAKING_MAX_USES, name_of, runs_at_provider
+from shared.wire.tools import DEFAULT_TOOL_USES, LOOKUP_TOOLS, name_of, runs_at_provider
 
 # No provider takes a bound on the size of a search's results. This is twice the largest in recorded traffic.
 SEARCH_RESULT_TOKENS = 25_000
@@ -23,7 +23,7 @@ ONE_SEARCH = ServerTool((WEB_SEARCH,), SEARCH_RESULT_TOKENS, uses=1)
 COMPACTION = ServerTool((), result_tokens=0, uses=1)  # not a tool, but it also rereads the prompt
 
 
-def server_tools(format_name: Format, request: Json, declared: list[Json]) -> tuple[ServerTool, ...]:
+def server_tools(api_format: ApiFormat, request: Json, declared: list[Json]) -> tuple[ServerTool, ...]:
     """For a request that a provider gets in the caller's own format."""
     tools = [
         *filter(runs_at_provider, declared),
@@ -32,9 +32,9 @@ def server_tools(format_name: Format, request: Json, declared: list[Json]) -> tu
     if len(tools) > _MAX_SERVER_TOOLS:
         message = f"A request may have {_MAX_SERVER_TOOLS} tools that the provider runs, at most."
         raise GatewayError("invalid_request", message, param="tools")
-    if tools and format_name == "responses":
-        return (_bounded(tools, request, "max_tool_calls"),)
-    bounded = [tool for tool in tools if format_name == "messages" and name_of(tool) in TAKING_MAX_USES]
+    if tools and api_format.tool_uses_field:
+        return (_bounded(tools, request, api_format.tool_uses_field),)
+    bounded = [tool for tool in tools if name_of(tool) in api_format.tools_with_max_uses]
     found = [_bounded([tool], tool, "max_uses") for tool in bounded]
     if others := [tool for tool in tools if tool not in bounded]:
         found.append(ServerTool(_names(others), _result_tokens(others), DEFAULT_TOOL_USES))

@@ -15,7 +15,7 @@ from shared.billing.ledger import Entry
 from shared.billing.member import Member
 from shared.billing.placed_hold import PlacedHold
 from shared.billing.pricing import Estimate
-from shared.billing.quick_decision import decide_or_ask_for_count
+from shared.billing.quick_decision import CountNeeded, SentHold, decide_or_ask_for_count
 from shared.billing.refusals import model_not_found
 from shared.billing.standing import RequestKind, Standing
 from shared.catalog.price_groups import is_offered
@@ -28,7 +28,6 @@ from shared.store.members import Members
 from shared.store.table import StoreBusy, StoreUnavailable, Table
 
 T = TypeVar("T")
-SentHold = tuple[Key, Approval]
 
 HOLD_GRACE_S = 60  # a hold outlives its request by this, for clock skew and a last try at settling
 _MAX_CACHED = 2048
@@ -107,7 +106,7 @@ class Billing:
         self._with_account(caller.key.account_id, check)
 
     def admit_free(self, caller: Caller, catalog: Catalog, alias: str, kind: RequestKind) -> None:
-        """Admits a count of tokens. It holds nothing, but it has a rate limit."""
+        """Admits a count of tokens, for a caller or for our own estimate. It has a rate limit and no hold."""
 
         def write(account: Account) -> None:
             current = self._authorized(caller, account)
@@ -126,17 +125,17 @@ class Billing:
         alias: str,
         estimate: Estimate,
         ends_at: float,
-        sent: list[SentHold] | None = None,
+        sent_before: tuple[SentHold, ...] = (),
     ) -> PlacedHold:
-        """Places the request's hold, or raises its refusal.
+        """Places the request's hold, or raises its refusal or `CountNeeded`.
 
-        Each hold is added to `sent` as it is sent. After `CountNeeded`, call this again with the same list,
-        because the store may still apply one of them.
+        A hold may be sent several times, each with a decision of its own. The request runs under whichever
+        one the store applies. So after `CountNeeded`, pass that error's `sent` as `sent_before`.
         """
-        sent = [] if sent is None else sent
+        sent = list(sent_before)  # by send number
 
         def send(key: Key, approval: Approval) -> Account:
-            hold = approval.hold(attempt=len(sent), expires_at=int(ends_at) + HOLD_GRACE_S)
+            hold = approval.hold(send_number=len(sent), expires_at=int(ends_at) + HOLD_GRACE_S)
             sent.append((key, approval))
             return self._remember(self._holds.place(request_id, hold, approval))
 
@@ -153,11 +152,13 @@ class Billing:
                     raise
                 account = self._table.retrying(lambda: send(current.key, decided))
             hold = account.holds[request_id]
-            key, approval = sent[hold.attempt]
+            key, approval = sent[hold.send_number]
             return PlacedHold(request_id, key, alias, approval, hold, account.sequence)
 
         try:
             return self._with_account(caller.key.account_id, write)
+        except CountNeeded:
+            raise CountNeeded(tuple(sent)) from None
         except StoreUnavailable:
             _keep(self._given_up, request_id, None)
             raise

@@ -13,17 +13,27 @@ from shared.wire.json import encode
 
 
 @dataclass(slots=True)
-class RequestContext:
-    endpoint: str
-    incoming: Incoming
-    response: ResponseWriter
-    error_shape: ErrorShape
-    request_id: str = ""
+class RequestLog:
+    """What the log line and a refusal's record say. No step of a request reads it.
+
+    Each step notes its facts here as it learns them, because a request may end with an exception at any step.
+    """
+
     caller: Caller | None = None
     alias: str | None = None  # only an alias that the catalog knows, since any other is the caller's text
     attempts: tuple[Attempt, ...] = ()
     entry: Entry | None = None
     error: GatewayError | None = None
+
+
+@dataclass(slots=True)
+class RequestContext:
+    endpoint: str
+    incoming: Incoming
+    response: ResponseWriter
+    error_shape: ErrorShape
+    request_id: str = ""  # replaced once the account is known, because an id includes its account
+    log: RequestLog = field(default_factory=RequestLog)
     started_at: float = field(default_factory=time.monotonic)
 
     @property
@@ -38,7 +48,7 @@ class RequestContext:
 
     async def fail(self, error: GatewayError) -> None:
         """Ends the response with an error: by its status, or by an event if a stream has begun."""
-        self.error, response = error, self.response
+        self.log.error, response = error, self.response
         if not response.started:
             response.headers |= error_headers(error)
             await response.end(encode(self.error_shape(error, self.request_id)), error.status)

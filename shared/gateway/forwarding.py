@@ -62,6 +62,7 @@ class Forwarder:
             try:
                 request = call.build(outgoing.bounds)
             except Exception as error:  # noqa: BLE001 - another route may be able to carry the request
+                # The caller gets this error only if it is the first, and no route is ever called.
                 result = result or Forwarded(self._error_for(error, call, outgoing))
                 continue
             result = await self._attempt(call, request, outgoing, response, is_last_route=call is calls[-1])

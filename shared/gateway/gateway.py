@@ -27,6 +27,7 @@ from shared.wire.error_shapes import ErrorShape, anthropic_error, openai_error
 
 T = TypeVar("T")
 P = ParamSpec("P")
+Handler = Callable[[RequestContext], Awaitable[None]]
 
 
 class Gateway:
@@ -59,14 +60,12 @@ class Gateway:
     async def authenticate(self, context: RequestContext) -> Caller:
         secret = context.incoming.secret
         cached = self.billing.cached_caller(secret)
-        caller = context.caller = cached or await self.in_thread(self.billing.identify, secret)
+        caller = context.log.caller = cached or await self.in_thread(self.billing.identify, secret)
         self._threads.account_id.set(caller.key.account_id)
         context.set_request_id(new_request_id(self.deployment.clock(), caller.key.account_id))
         return cached or await self.in_thread(self.billing.authorize, caller)
 
-    async def serve(
-        self, context: RequestContext, handle: Callable[[RequestContext], Awaitable[None]]
-    ) -> None:
+    async def serve(self, context: RequestContext, handle: Handler) -> None:
         """The one place where an exception becomes a response."""
         self._threads.account_id.set("")  # a server may reuse the context of the connection's last request
         context.set_request_id(new_request_id(self.deployment.clock()))
@@ -78,9 +77,7 @@ class Gateway:
         finally:
             self.monitor.request(context)
 
-    async def _error_of(
-        self, context: RequestContext, handle: Callable[[RequestContext], Awaitable[None]]
-    ) -> GatewayError | None:
+    async def _error_of(self, context: RequestContext, handle: Handler) -> GatewayError | None:
         try:
             cors = await self._cors_headers(context.incoming)
             context.response.headers |= cors
@@ -109,9 +106,9 @@ class Gateway:
 
     async def _note_refusal(self, context: RequestContext, error: GatewayError) -> None:
         """A refused request has no ledger entry, and this note lets an operator find it by its id."""
-        if context.caller is None or context.entry or error.code == "admission_error":
+        if context.log.caller is None or context.log.entry or error.code == "admission_error":
             return
-        key = context.caller.key
+        key = context.log.caller.key
         if refusal := self._refusals.record_for(context, key, error):
             try:
                 await self.in_thread(self._ledger.note_refusal, key.account_id, refusal)
@@ -122,13 +119,7 @@ class Gateway:
 class Endpoint:
     """A handler as a plain ASGI app. Without a `shape`, errors get the one that the caller's SDK reads."""
 
-    def __init__(
-        self,
-        gateway: Gateway,
-        name: str,
-        handle: Callable[[RequestContext], Awaitable[None]],
-        shape: ErrorShape | None = None,
-    ) -> None:
+    def __init__(self, gateway: Gateway, name: str, handle: Handler, shape: ErrorShape | None = None) -> None:
         self._gateway = gateway
         self._name = name
         self._handle = handle
@@ -137,6 +128,5 @@ class Endpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         incoming = Incoming(scope, receive)
         shape = self._shape or (anthropic_error if incoming.speaks_anthropic else openai_error)
-        await self._gateway.serve(
-            RequestContext(self._name, incoming, ResponseWriter(send), shape), self._handle
-        )
+        context = RequestContext(self._name, incoming, ResponseWriter(send), shape)
+        await self._gateway.serve(context, self._handle)

@@ -10,7 +10,7 @@ from shared.billing.pricing import Estimate
 from shared.billing.quick_decision import CountNeeded
 from shared.errors import GatewayError
 from shared.estimate.prompt import Prompt
-from shared.gateway.billing import Caller, SentHold
+from shared.gateway.billing import Caller
 from shared.gateway.gateway import Gateway
 from shared.gateway.input_counter import InputCounter
 from shared.gateway.model_request import ModelRequest
@@ -28,9 +28,9 @@ class Held:
     expected: ExpectedUsage
 
 
-async def hold(
+async def estimate_and_hold(
     gateway: Gateway,
-    counter: InputCounter,
+    input_counter: InputCounter,
     caller: Caller,
     request: ModelRequest,
     request_id: str,
@@ -38,19 +38,19 @@ async def hold(
 ) -> Held:
     """Raises the refusal, if the request is not admitted. Otherwise the hold must be settled."""
     billing, catalog, alias = gateway.billing, request.catalog, request.alias
-    prompt = Prompt(request.api_format.name, request.body, request.parts)
+    prompt = Prompt(request.api_format, request.body, request.parts)
     estimate = quick_estimate(request, prompt)
     _ = request.route_calls[0].translation  # translating now refuses a malformed request before it is held
 
-    sent: list[SentHold] = []
-    admit = partial(billing.admit, caller, request_id, catalog, alias, ends_at=ends_at, sent=sent)
+    admit = partial(billing.admit, caller, request_id, catalog, alias, ends_at=ends_at)
     with _explaining_the_amount(estimate, prompt):
         try:
             placed = await gateway.in_thread_uncancelled(admit, estimate)
-        except CountNeeded:
+        except CountNeeded as needed:
+            # Counting is work that nobody pays for, so it must pass a rate limit of its own.
             await gateway.in_thread(billing.admit_free, caller, catalog, alias, "counted")
-            estimate = estimate.with_input(await counter.count(request.route_calls, prompt))
-            placed = await gateway.in_thread_uncancelled(admit, estimate)
+            estimate = estimate.with_input(await input_counter.count(request.route_calls, prompt))
+            placed = await gateway.in_thread_uncancelled(admit, estimate, sent_before=needed.sent)
 
     approval = placed.approval
     most_output = (approval.output_limit + estimate.unlimited_output_tokens) * estimate.choices

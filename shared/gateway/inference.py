@@ -19,7 +19,7 @@ from shared.gateway.billing import Caller
 from shared.gateway.context import RequestContext
 from shared.gateway.forwarding import Forwarded, Forwarder, Outgoing
 from shared.gateway.gateway import Endpoint, Gateway
-from shared.gateway.holding import hold
+from shared.gateway.holding import estimate_and_hold
 from shared.gateway.input_counter import InputCounter
 from shared.gateway.memory import RequestMemory
 from shared.gateway.model_request import ModelRequest, check_request
@@ -71,7 +71,7 @@ class Inference:
         caller = await self.gateway.authenticate(context)
         async with self._memory.parsed_body(context.incoming, caller.key.account_id, api_format) as body:
             catalog = await self.gateway.catalog()
-            context.alias = await self._offered_alias(caller, catalog, body["model"])
+            context.log.alias = await self._offered_alias(caller, catalog, body["model"])
             headers = context.incoming.anthropic_headers()
             recent = self._recent if api_format.billed else None
             request = check_request(api_format, catalog, body, headers, recent)
@@ -87,12 +87,12 @@ class Inference:
 
     async def _generate(self, context: RequestContext, caller: Caller, request: ModelRequest) -> None:
         gateway, timing = self.gateway, self._timing
-        response, api_format = context.response, request.api_format
+        response, log, api_format = context.response, context.log, request.api_format
         request_id, account_id = context.request_id, caller.key.account_id
 
         deadlines = timing.deadlines(context.incoming.scope, spent_s=context.duration_ms / 1000)
         ends_at = gateway.wall_time(deadlines.for_request)
-        held = await hold(gateway, self._input_counter, caller, request, request_id, ends_at)
+        held = await estimate_and_hold(gateway, self._input_counter, caller, request, request_id, ends_at)
 
         outgoing = Outgoing(
             request_id, account_id, request.route_calls, deadlines.for_answer, held.bounds, held.expected
@@ -102,7 +102,8 @@ class Inference:
             forwarded = await self._forwarder.forward(outgoing, response)
 
         entry = held.placed.priced_entry(_outcome(context, forwarded))
-        context.attempts, context.error, context.entry = forwarded.attempts, forwarded.error, entry
+        log.attempts, log.error, log.entry = forwarded.attempts, forwarded.error, entry
+        # Entering this block stores the charge. If that fails, it is tried again after the block.
         async with Settlement(gateway, entry, deadlines.for_settling, timing.settle_retry_s):
             response.headers["x-tokens-cost-usd"] = usd_text(entry.charge_nanos)  # unless a stream has begun
             await _finish(context, forwarded)
@@ -114,10 +115,10 @@ class Inference:
         deadline = asyncio.get_running_loop().time() + _COUNT_TOKENS_S
         outgoing = Outgoing(context.request_id, caller.key.account_id, request.route_calls, deadline)
         forwarded = await self._forwarder.forward(outgoing, context.response)
-        context.attempts = forwarded.attempts
+        context.log.attempts = forwarded.attempts
         if forwarded.error and forwarded.error.status not in (400, 413):
             context.response.headers["x-tokens-estimated"] = "true"
-            prompt = Prompt(request.api_format.name, request.body, request.parts)
+            prompt = Prompt(request.api_format, request.body, request.parts)
             forwarded = Forwarded(None, encode({"input_tokens": prompt.likely_tokens}))
         if forwarded.error:
             raise forwarded.error

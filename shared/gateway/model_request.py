@@ -12,9 +12,7 @@ from shared.wire.claude_code_errors import IMAGE_REJECTED
 from shared.wire.format import ApiFormat
 from shared.wire.isolation import check_isolation
 from shared.wire.json import Json
-from shared.wire.request import parts_of
-
-_IMAGE_TYPES = ("image", "image_url", "input_image", "computer_screenshot")
+from shared.wire.request import IMAGE_PART_TYPES, parts_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,16 +44,16 @@ def check_request(
         message = f"{alias} does not serve /v1{api_format.path}. GET /v1/models lists each model's endpoints."
         raise GatewayError("endpoint_not_supported_for_model", message, param="model")
     parts = parts_of(body)
-    check_isolation(body, parts, api_format.name, model.price)
+    check_isolation(body, parts, api_format, model.price)
     if model.capabilities and not {"images", "embeddings"} & {*model.capabilities}:
-        _refuse_images(alias, parts, api_format.betas(headers) is not None)
-    return ModelRequest(
-        api_format, catalog, alias, model, body, parts, in_weighted_order(calls, body, recent)
-    )
+        # Only Messages has betas.
+        _refuse_images(alias, parts, speaks_messages=api_format.betas(headers) is not None)
+    calls = in_weighted_order(calls, body, recent)
+    return ModelRequest(api_format, catalog, alias, model, body, parts, calls)
 
 
-def _refuse_images(alias: str, parts: list[Json], speaks_messages: bool) -> None:
+def _refuse_images(alias: str, parts: list[Json], *, speaks_messages: bool) -> None:
     """Some providers would ignore the image and charge for an answer. Claude Code removes it when told."""
-    if any(part.get("type") in _IMAGE_TYPES for part in parts):
+    if any(part.get("type") in IMAGE_PART_TYPES for part in parts):
         message = f"{alias} does not take images. Remove them, or use a model that does."
         raise GatewayError("invalid_request", f"{message} {IMAGE_REJECTED}" if speaks_messages else message)

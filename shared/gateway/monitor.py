@@ -25,18 +25,19 @@ class Monitor:
         self._logger.setLevel("INFO")
 
     def request(self, context: RequestContext) -> None:
-        error, entry, caller = context.error, context.entry, context.caller
+        log = context.log
+        error, entry, caller = log.error, log.entry, log.caller
         status = error.status if error else 200
         fields = {
             "request_id": context.request_id,
             "endpoint": context.endpoint,
             "account_id": caller and caller.key.account_id,
             "key_id": caller and caller.key.id,
-            "model": context.alias,
+            "model": log.alias,
             "status": status,
             "error_code": error and error.code,
             "duration_ms": context.duration_ms,
-            "attempts": msgspec.to_builtins(context.attempts) or None,
+            "attempts": msgspec.to_builtins(log.attempts) or None,
         }
         if entry:
             fields |= {
@@ -48,7 +49,7 @@ class Monitor:
         metrics = self._metrics(
             Requests=1,
             Errors=status >= 500,
-            ProviderAuthErrors=sum(each.error_code == "upstream_auth_error" for each in context.attempts),
+            ProviderAuthErrors=sum(each.error_code == "upstream_auth_error" for each in log.attempts),
             UsageAboveHold=entry is not None and entry.above_hold,
         )
         self._logger.info("request", extra=fields | metrics)

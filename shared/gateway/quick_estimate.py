@@ -77,7 +77,7 @@ def _server_tools(request: ModelRequest, prompt: Prompt) -> tuple[ServerTool, ..
     searches = any(call.traits.always_searches for call in request.route_calls)
     if any(call.native for call in request.route_calls):  # a translation runs no tool at the provider
         check_tools(prompt.tools, price)
-        tools = server_tools(request.api_format.name, body, prompt.tools)
+        tools = server_tools(request.api_format, body, prompt.tools)
         if body.get("web_search_options") is not None:
             if price.tool_fee(WEB_SEARCH) is None:
                 raise unpriced("web_search_options")

@@ -39,7 +39,7 @@ class RefusalRecords:
             context.endpoint,
             error.status,
             error.code,
-            context.alias,
+            context.log.alias,
             key.member_id,
             key.project,
             message=error.message if error.status in _STATUSES_WITH_MESSAGE else None,

@@ -19,7 +19,8 @@ class BrokenBody(Exception):
 class ResponseWriter:
     def __init__(self, send: Send) -> None:
         self.headers = {"content-type": "application/json"}
-        self.route_headers: dict[str, str] = {}  # each route that is tried replaces these
+        # Those of the route that is being tried. They are kept here because a ping may send them at any time.
+        self.route_headers: dict[str, str] = {}
         self.stream: Stream | None = None  # writes the pings and the error of a streamed response
         self.started = False
         self.waiting_for_caller = False

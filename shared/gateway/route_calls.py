@@ -20,7 +20,7 @@ from shared.translate.reading import dropped_names
 from shared.translate.registry import LEAST_OUTPUT_LIMITS, translator, without_our_reasoning
 from shared.translate.repairs.registry import repaired
 from shared.translate.translation import Target, Translation
-from shared.wire.bounds import Bounds
+from shared.wire.bounds import Bounds, with_tool_uses_bounded
 from shared.wire.failures import SHAPE_ERRORS, ProviderFailure
 from shared.wire.format import ApiFormat, RouteOptions
 from shared.wire.json import Json, encode
@@ -102,7 +102,7 @@ class RouteCall:
         if self._stop_filter():
             dropped -= {"stop", "stop_sequences"}
         if bounds.tool_uses is not None:
-            body = self.provider_format.with_tool_uses_bounded(body, bounds.tool_uses)
+            body = with_tool_uses_bounded(self.provider_format, body, bounds.tool_uses)
         http = provider_request(self.provider, self.traits, self.provider_format, headers, encode(body))
         if headers.get("anthropic-version") != http.headers.get("anthropic-version"):
             dropped |= self.caller_headers.keys() & {"anthropic-version"}

@@ -49,7 +49,7 @@ class Holds:
         self._ledger = Ledger(table)
 
     def place(self, request_id: str, hold: Hold, approval: Approval) -> Account:
-        """Never retried, because a copy that arrived after settlement would place the hold a second time."""
+        """Sends the write once. A retry needs a new `send_number`, since this copy may still arrive late."""
         standing = approval.standing
         update = _counted(standing, approval.rate_limits)
         place = update.path("holds", request_id)
@@ -119,14 +119,13 @@ class Holds:
 
     def _end(self, hold: Hold, entry: Entry) -> Account:
         # If the entry is for another hold, this one arrived after settlement. It is released with no charge.
-        charged = (
-            entry if entry.hold == hold else replace(entry, hold=hold, outcome=ABANDONED, charge_nanos=0)
-        )
+        if entry.hold != hold:
+            entry = replace(entry, hold=hold, outcome=ABANDONED, charge_nanos=0)
         # If the key or its member was given a limit while the request ran, the first try finds a new counter.
         counters: Container[CounterId] = ()
-        for _ in range(len(charged.unclaimed_counters()) + 1):
+        for _ in range(len(entry.unclaimed_counters()) + 1):
             try:
-                return self._table.retrying(partial(self._send, entry.account_id, _ending(charged, counters)))
+                return self._table.retrying(partial(self._send, entry.account_id, _ending(entry, counters)))
             except StaleSnapshot as stale:
                 if stale.account.holds.get(entry.request_id) != hold:
                     return stale.account  # it has been ended already
@@ -161,9 +160,9 @@ def _counted(standing: Standing, rate_limits: tuple[Quota, ...]) -> AccountUpdat
     update.require("revision", f"{update.path('revision')} = {update.value(account.revision)}")
     update.require("minute", f"{minute} <= {update.value(standing.minute)}")
     update.set(minute, standing.minute)
-    for rate in rate_limits:
-        _require(update, Condition("rate", rate, min_room=1))
-        update.count(rate.counter, 1)
+    for rate_limit in rate_limits:
+        _require(update, Condition("rate", rate_limit, min_room=1))
+        update.count(rate_limit.counter, 1)
     for counter in account.ended_counters(standing.minute)[:_MAX_PRUNED]:
         update.remove("counters", str(counter))
     return update

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from shared.wire.format import ApiFormat
 from shared.wire.json import Json, decode, encode
 from shared.wire.request import parts_of
-from shared.wire.tools import DEFAULT_TOOL_USES, TAKING_MAX_USES, declared_tools, name_of
+from shared.wire.tools import DEFAULT_TOOL_USES, declared_tools, name_of
 
 _DEFAULT_FETCHED_TOKENS = 100_000
 
@@ -15,17 +16,16 @@ class Bounds:
     tool_uses: int | None = None  # None unless the provider runs a tool that takes a bound
 
 
-def with_max_tool_calls(request: Json, most_uses: int) -> Json:
-    """Responses has one bound for all of a request's tools."""
-    return request | {"max_tool_calls": _lowered(request.get("max_tool_calls"), most_uses)}
-
-
-def with_max_uses(request: Json, most_uses: int) -> Json:
-    """Messages has a bound on each tool."""
+def with_tool_uses_bounded(api_format: ApiFormat, request: Json, most_uses: int) -> Json:
+    """The provider's request, with a bound on how often the provider may run its own tools."""
+    if field := api_format.tool_uses_field:
+        return request | {field: _lowered(request.get(field), most_uses)}
+    if not api_format.tools_with_max_uses:
+        return request
     # A tool can be declared at any depth, and the caller's request must stay as it is for other routes.
     bounded: Json = decode(encode(request))
     for tool in declared_tools(bounded, parts_of(bounded)):
-        if (name := name_of(tool)) in TAKING_MAX_USES:
+        if (name := name_of(tool)) in api_format.tools_with_max_uses:
             tool["max_uses"] = _lowered(tool.get("max_uses"), most_uses)
         if name == "web_fetch" and tool.get("max_content_tokens") is None:
             tool["max_content_tokens"] = _DEFAULT_FETCHED_TOKENS

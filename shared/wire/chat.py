@@ -79,6 +79,7 @@ class Completions(Chat):
     limit_fields = ("max_tokens",)
     stop_field = None  # a stop filter cannot read this format
     can_be_stored = False
+    is_batch = True
     _no_output: ClassVar[Json] = {"text": ""}
 
     def default_output_limit(self) -> int:

@@ -1,7 +1,7 @@
 """What the request path asks of an API format. The defaults are those of OpenAI's formats."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -46,6 +46,11 @@ class ApiFormat(ABC):
     translatable: ClassVar[bool] = True
     keeps_cache_marks: ClassVar[bool] = False  # whether a translation to it carries `cache_control`
     embeds: ClassVar[bool] = False  # whether it serves embedding models, and no others
+    is_batch: ClassVar[bool] = False  # whether a request has plain prompts, each with its own context window
+    takes_references: ClassVar[bool] = False  # whether a request can name a stored prompt or item by its id
+    # A format can bound the uses of a provider's own tools in one of two ways.
+    tool_uses_field: ClassVar[str | None] = None  # the request's one bound for all of them
+    tools_with_max_uses: ClassVar[Collection[str]] = ()  # the tools that each take a `max_uses`
 
     # The request
 
@@ -67,10 +72,6 @@ class ApiFormat(ABC):
     def better_format(self, request: Json, traits: Traits) -> Format | None:
         """The format to use instead, if this one would lose the tools or reasoning of a caller's request."""
         return None
-
-    def with_tool_uses_bounded(self, request: Json, most_uses: int) -> Json:
-        """The provider's request, with a bound on how often the provider may run its own tools."""
-        return request
 
     def fit(self, request: Json, options: RouteOptions) -> Json:
         """The provider's request. It has at most one output limit, under one of the format's own names."""

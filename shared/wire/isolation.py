@@ -3,9 +3,9 @@
 So a request may not name anything stored there, pick another model, or ask for an unpriced service.
 """
 
-from shared.catalog.schema import Format, Price
+from shared.catalog.schema import Price
 from shared.errors import GatewayError
-from shared.wire.format import LIMIT_FIELDS
+from shared.wire.format import LIMIT_FIELDS, ApiFormat
 from shared.wire.json import Json, as_object, objects_in
 from shared.wire.priced_fields import PRICED_FIELDS, check_priced_fields
 
@@ -55,18 +55,18 @@ _GUARDED = {
 _PART_FIELD_NAMES = frozenset(_PART_FIELDS)
 
 
-def check_isolation(request: Json, parts: list[Json], format_name: Format, price: Price) -> None:
+def check_isolation(request: Json, parts: list[Json], api_format: ApiFormat, price: Price) -> None:
     _check_spelling(request)
     _check_extra_body(as_object(request.get("extra_body")))
     for field, reason in _FIELDS.items():
         if request.get(field):
             raise _refusal(field, reason)
-    for path, reason in _INNER_FIELDS.items():
-        if _lookup(request, path):
-            raise _refusal(".".join(path), reason)
+    for (outer, inner), reason in _INNER_FIELDS.items():
+        if as_object(request.get(outer)).get(inner):
+            raise _refusal(f"{outer}.{inner}", reason)
     if as_object(request.get("resumption")).get("type") == "enabled":
         raise _refusal("resumption", _KEPT)
-    if format_name == "responses":
+    if api_format.takes_references:
         _check_references(request)
     for part in (request, *parts):
         _check_part(part)
@@ -108,13 +108,6 @@ def _check_part(part: Json) -> None:
         raise _refusal("skill_id", _OTHER_STORED)
     if "audio" in part and as_object(part["audio"]).get("id"):
         raise _refusal("audio.id", f"{_STORED} Send the transcript instead.")
-
-
-def _lookup(request: Json, path: tuple[str, ...]) -> object:
-    value: object = request
-    for name in path:
-        value = as_object(value).get(name)
-    return value
 
 
 def _refusal(name: str, reason: str, param: str | None = None) -> GatewayError:

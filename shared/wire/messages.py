@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from shared.billing.pricing import Usage
+from shared.catalog.tool_names import WEB_SEARCH
 from shared.errors import GatewayError
 from shared.wire.as_events import messages_events
-from shared.wire.bounds import with_max_uses
 from shared.wire.error_shapes import anthropic_error
 from shared.wire.failures import unreadable
 from shared.wire.for_caller import for_caller
@@ -49,6 +49,7 @@ class Messages(_Anthropic):
     stop_field = "stop_sequences"
     stream = MessagesStream
     keeps_cache_marks = True
+    tools_with_max_uses = (WEB_SEARCH, "web_fetch", "advisor")
 
     def output_limit(self, request: Json) -> int:
         """A limit of 0 only fills the provider's prompt cache."""
@@ -59,9 +60,6 @@ class Messages(_Anthropic):
             message = "'max_tokens' is required, as a positive integer."
             raise GatewayError("invalid_request", message, param="max_tokens")
         return limit
-
-    def with_tool_uses_bounded(self, request: Json, most_uses: int) -> Json:
-        return with_max_uses(request, most_uses)
 
     def fit(self, request: Json, options: RouteOptions) -> Json:
         """A thinking budget must stay below a limit that we lowered."""

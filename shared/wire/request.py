@@ -11,6 +11,7 @@ MAX_VALUES = 500_000  # field names too; parsed, each takes some 100 bytes
 MAX_CHOICES = 4
 
 NO_MODEL = "The request must specify a 'model' field"
+IMAGE_PART_TYPES = ("image", "image_url", "input_image", "computer_screenshot")  # in any format
 
 _ALL_BUT_MARKS = bytes(range(256)).translate(None, b"{[,:")
 

@@ -3,7 +3,6 @@
 from typing import ClassVar
 
 from shared.wire.as_events import responses_events
-from shared.wire.bounds import with_max_tool_calls
 from shared.wire.failures import ProviderFailure
 from shared.wire.format import ApiFormat, RouteOptions
 from shared.wire.json import Json, as_object, objects_in
@@ -22,9 +21,8 @@ class Responses(ApiFormat):
     answer_field = "output"
     limit_fields: ClassVar[tuple[str, ...]] = ("max_output_tokens",)
     stream: ClassVar[type[Stream] | None] = ResponsesStream
-
-    def with_tool_uses_bounded(self, request: Json, most_uses: int) -> Json:
-        return with_max_tool_calls(request, most_uses)
+    takes_references = True
+    tool_uses_field = "max_tool_calls"
 
     def fit(self, request: Json, options: RouteOptions) -> Json:
         fitted: Json = super().fit(request, options) | {"store": False}

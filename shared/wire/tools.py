@@ -19,7 +19,6 @@ _RUN_BY_THE_CALLER = {
 # The provider runs these. They find definitions that are in the request already, or tell the time.
 LOOKUP_TOOLS = {"tool_search", "tool_search_tool_bm25", "tool_search_tool_regex", "clock"}
 _COSTING_ONLY_TOKENS = {*LOOKUP_TOOLS, "web_fetch", "mcp", "mcp_toolset", "programmatic_tool_calling"}
-TAKING_MAX_USES = {WEB_SEARCH, "web_fetch", "advisor"}  # in Messages
 
 
 def declared_tools(request: Json, parts: list[Json]) -> list[Json]:

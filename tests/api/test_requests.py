@@ -190,5 +190,7 @@ def test_prompts_answers_and_secrets_are_neither_stored_nor_logged(customer, pro
             customer.chat(alias, messages=prompt, stream=stream)
             customer.messages(alias, messages=prompt, stream=stream)
     kept = str(store.items()) + "".join(capfd.readouterr()) + caplog.text
+    kept += str([vars(record) for record in caplog.records])
     assert len(customer.entries()) == 8
+    assert "'cost_usd'" in kept  # a field of the request's log line
     assert not [word for word in ("confidential", customer.secret, "sk-chat", "sk-messages") if word in kept]

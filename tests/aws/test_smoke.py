@@ -10,7 +10,6 @@ import pytest
 from botocore.stub import Stubber
 from typer.testing import CliRunner
 
-from shared.gateway.monitor import Monitor
 from shared.store.directory import Directory
 from shared.store.keys import Keys
 from tests.support.provider import DROP, Held, Raw, Reply, Stream
@@ -54,7 +53,6 @@ def pace(monkeypatch, provider):
 @pytest.fixture
 def smoke(stack):
     assert stack.admin
-    Monitor()  # made at the first request, the stack's logger would write into the command's output
 
     def run(*options, url=stack.url):
         arguments = ["smoke", "--url", url, "--json", *options]

@@ -15,8 +15,6 @@ AWKWARD = 'https://example.com/it\'s $HOME `id` "a" \\ ঢাকা 🙂'
 
 @pytest.fixture
 def connect(stack, customer):
-    customer.http.get("/v1/models")  # or the gateway's logger would be made with the command's own output
-
     def connect(*arguments, key=customer.secret, url=stack.url, **options):
         environment = {"TOKENS_API_KEY": key, "TOKENS_ADMIN_KEY": None}
         return CliRunner().invoke(app, ["connect", *arguments, "--url", url], env=environment, **options)

@@ -5,6 +5,8 @@ import pytest
 from shared.catalog.profiles import traits_of
 from shared.estimate.images import image_tokens
 from shared.estimate.prompt import Prompt, RouteModel
+from shared.wire.chat import CHAT
+from shared.wire.embeddings import EMBEDDINGS
 from shared.wire.request import parts_of
 from tests.estimate.samples import TEXTS, data_url, image_part, pdf, pdf_part, png
 
@@ -14,7 +16,7 @@ CLAUDE = RouteModel(traits_of("claude-haiku-5-5"), WINDOW)
 
 def prompt(*content, **fields):
     request = {"model": "alias", "messages": [{"role": "user", "content": list(content)}], **fields}
-    return Prompt("chat", request, parts_of(request))
+    return Prompt(CHAT, request, parts_of(request))
 
 
 def text(content):
@@ -33,7 +35,7 @@ def test_a_prompt_is_held_for_no_more_than_the_context_window_unless_it_plainly_
 
 def test_each_prompt_of_a_batch_has_its_own_context_window():
     request = {"model": "alias", "input": ["আ" * 1000] * 1000}
-    assert Prompt("embeddings", request, []).quick_bound(CLAUDE) > 3 * 10**6
+    assert Prompt(EMBEDDINGS, request, []).quick_bound(CLAUDE) > 3 * 10**6
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ def comparisons():
                 continue
             try:
                 request = checked_request(name, recording)
-                prompt = Prompt(name, request.body, request.parts)
+                prompt = Prompt(request.api_format, request.body, request.parts)
                 estimate = quick_estimate(request, prompt)
             except GatewayError:
                 yield "refused", recording["name"], 0, 0, 0

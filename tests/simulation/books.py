@@ -23,7 +23,7 @@ class Credential:
 class Claim:
     """A hold, and what the oracle worked out that it is for."""
 
-    attempt: int
+    send_number: int
     expires_at: int
     nanos: int
     from_wallet: bool

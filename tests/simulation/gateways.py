@@ -120,7 +120,7 @@ class Gateway:
             request.input_bounds.append(estimate.input_tokens)
             request.least_input_tokens = estimate.least_input_tokens
             admission = admit(caller, request_id, catalog, alias, estimate, **more)
-            request.claim = self._oracle.claims[request_id, admission.hold.attempt]
+            request.claim = self._oracle.claims[request_id, admission.hold.send_number]
             return admission
 
         return observed

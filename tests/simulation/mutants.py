@@ -81,7 +81,7 @@ def _store_mutants():
             "store.documents.Documents.write",
             lambda write, *args, **options: write(*args, **options | {"if_absent": False}),
         ),
-        "attempt number": _result("billing.admission.Approval.hold", lambda it: _changed(it, attempt=0)),
+        "send number": _result("billing.admission.Approval.hold", lambda it: _changed(it, send_number=0)),
         "revision per key": _instead("gateway.billing.Billing._remember", refreshing_all_keys),
         "late charge within funds": _instead(
             "store.accounts.Accounts.amend",

@@ -42,7 +42,7 @@ class Oracle:
     def __init__(self):
         self.books = {}
         self.requests = {}
-        self.claims = {}  # by request id and attempt
+        self.claims = {}  # by request id and send number
         self.events = Counter()
         self._references = set()
 
@@ -168,7 +168,7 @@ class Oracle:
         require(claim.nanos == verdict.hold_nanos, f"The hold should be {verdict.hold_nanos}.", *evidence)
         require(not (verdict.lowered and verdict.is_well_funded), "A funded answer was shortened.", *evidence)
 
-        self.claims[request.id, claim.attempt] = claim
+        self.claims[request.id, claim.send_number] = claim
         overflowed = verdict.from_wallet and bool(verdict.full)
         self.events.update({"admitted": 1, "lowered": int(verdict.lowered), "overflowed": int(overflowed)})
         if any(name == "session_5h" for _, name, _ in claim.budgets):

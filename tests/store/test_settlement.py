@@ -86,7 +86,7 @@ def test_usage_past_a_window_is_never_debt(shop):
 
 def test_a_hold_whose_reply_was_lost_is_adopted(shop):
     shop.lose_reply("UpdateItem")
-    assert shop.serve().hold.attempt == 0
+    assert shop.serve().hold.send_number == 0
     assert shop.account().sequence == 1
     assert_at_rest(shop, CHARGE)
 
@@ -95,7 +95,7 @@ def test_a_hold_that_lands_after_its_retry_has_settled_is_released_free(shop):
     land = shop.delay("UpdateItem")
     entry = shop.serve()
     land()
-    assert shop.account().holds[entry.request_id].attempt != entry.hold.attempt
+    assert shop.account().holds[entry.request_id].send_number != entry.hold.send_number
     assert shop.audit().ok
     shop.billing.settle(entry)
     expire(shop)

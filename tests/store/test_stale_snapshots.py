@@ -2,8 +2,10 @@
 
 import pytest
 
+from shared.billing.ids import new_request_id
 from shared.billing.ledger import Outcome
-from shared.billing.pricing import Usage
+from shared.billing.pricing import Estimate, Usage
+from shared.billing.quick_decision import CountNeeded
 from shared.errors import GatewayError
 from shared.operations.keys import revoke_key, rotate_key, update_key
 from tests.billing.values import CATALOG, USD
@@ -74,6 +76,18 @@ def test_an_added_limit_is_a_tenth_of_what_another_instance_left(shop, scarce):
     shop.billing.identify(secret)
     shop.serve(alias, secret=secret, on=shop.instance(), outcome=Outcome("chat", 200, Usage(input=4_000_000)))
     assert shop.admit(alias, None, secret=secret).approval.output_limit == 9900
+
+
+def test_a_hold_sent_after_counting_has_a_higher_number_than_one_sent_before(shop):
+    shop.credit(5)
+    shop.serve()
+    shop.serve(on=shop.instance(), outcome=Outcome("chat", 200, Usage(input=4_950_000)))
+    request = (shop.billing.identify(shop.secret), new_request_id(shop.clock(), shop.id), CATALOG, "other")
+    quick, ends_at = Estimate(100_000, 1000, 1000, least_input_tokens=0), shop.clock() + 60
+    with pytest.raises(CountNeeded) as needed:
+        shop.billing.admit(*request, quick, ends_at)
+    placed = shop.billing.admit(*request, quick.with_input(1000), ends_at, sent_before=needed.value.sent)
+    assert (placed.hold.send_number, placed.approval.nanos) == (1, placed.hold.nanos)
 
 
 def test_funds_that_moved_without_changing_the_limit_cost_no_second_write(shop):

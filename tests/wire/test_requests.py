@@ -55,7 +55,7 @@ def test_json_inside_a_string_is_one_value():
 @pytest.mark.parametrize("field", ["Model", "MAX_TOKENS", "previous_re\u017fponse_id"])
 def test_a_guarded_field_in_another_case_is_refused(field):
     with pytest.raises(GatewayError, match="must be spelled"):
-        check_isolation({"model": "m", field: "x", "Other": 1}, [], "chat", MODEL.price)
+        check_isolation({"model": "m", field: "x", "Other": 1}, [], CHAT, MODEL.price)
 
 
 def test_two_limits_become_one_which_is_held_for_each_choice():

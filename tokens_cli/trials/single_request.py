@@ -35,7 +35,7 @@ def prepare(
     if not request.api_format.billed:
         return call, Bounds()
     # The bounds are those of an account whose funds never lower them.
-    estimate = quick_estimate(request, Prompt(name, request.body, request.parts))
+    estimate = quick_estimate(request, Prompt(request.api_format, request.body, request.parts))
     return call, Bounds(highest_output_limit(request.model, estimate), estimate.max_tool_uses)
 
 
