@@ -36,7 +36,12 @@ _SOURCE: dict[str, Any] = {
             "capabilities": ["tools", "images"],
             "price": {"input": "0.30", "output": "1.20", "cache_read": "0.03"},
             "routes": [
-                {"provider": DEMO_PROVIDER, "model": "parrot", "speaks": ["chat", "responses", "completions"]}
+                {
+                    "provider": DEMO_PROVIDER,
+                    "model": "parrot",
+                    "speaks": ["chat", "responses", "completions"],
+                    "cost": {"input": "0.25", "output": "1", "cache_read": "0.025"},
+                }
             ],
         },
         "demo/messages": {
@@ -46,7 +51,14 @@ _SOURCE: dict[str, Any] = {
             "max_output_tokens": 32_000,
             "capabilities": ["tools", "images"],
             "price": {"input": "3", "output": "15", "cache_read": "0.30", "cache_write": "3.75"},
-            "routes": [{"provider": DEMO_PROVIDER, "model": "myna", "speaks": ["messages", "count_tokens"]}],
+            "routes": [
+                {
+                    "provider": DEMO_PROVIDER,
+                    "model": "myna",
+                    "speaks": ["messages", "count_tokens"],
+                    "cost": {"input": "2.40", "output": "12", "cache_read": "0.24", "cache_write": "3"},
+                }
+            ],
             "bridge_responses": True,
         },
         "demo/embed": {
@@ -55,7 +67,14 @@ _SOURCE: dict[str, Any] = {
             "context_window": 8192,
             "capabilities": ["embeddings"],
             "price": {"input": "0.02"},
-            "routes": [{"provider": DEMO_PROVIDER, "model": "hash", "speaks": ["embeddings"]}],
+            "routes": [
+                {
+                    "provider": DEMO_PROVIDER,
+                    "model": "hash",
+                    "speaks": ["embeddings"],
+                    "cost": {"input": "0.015"},
+                }
+            ],
         },
     },
     "plans": {
