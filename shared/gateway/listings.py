@@ -10,6 +10,7 @@ from shared.billing.refusals import model_not_found
 from shared.billing.standing import Quota, Standing
 from shared.catalog.price_groups import catalog_for
 from shared.catalog.schema import Catalog, Model, Window
+from shared.catalog.tool_names import WEB_SEARCH
 from shared.gateway.billing import Caller
 from shared.gateway.context import RequestContext
 from shared.gateway.gateway import Gateway
@@ -77,6 +78,7 @@ def _openai_entry(catalog: Catalog, alias: str, model: Model) -> Json:
         "context_window": model.context_window,
         "max_output_tokens": model.max_output_tokens,
         "capabilities": model.capabilities,
+        "web_search": model.price.tool_fee(WEB_SEARCH) is not None,
         **_endpoints(catalog, model),
     }
 

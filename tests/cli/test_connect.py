@@ -61,6 +61,12 @@ def test_codex_gets_a_model_that_serves_responses_and_no_key(connect, customer, 
     assert customer.secret not in printed
 
 
+def test_codex_searches_only_on_a_model_that_prices_searches(connect, stack):
+    assert tomllib.loads(connect("codex").stdout)["web_search"] == "disabled"
+    stack.change_catalog(models={"test/openai": {"price": {"web_search": "0"}}})
+    assert "web_search" not in tomllib.loads(connect("codex").stdout)
+
+
 def test_codex_needs_the_bridge_on_a_chat_model(connect, stack):
     refused = connect("codex", "--model", "test/chat")
     assert (refused.exit_code, refused.stdout) == (1, "")

@@ -55,9 +55,9 @@ def test_claude_code_edits_a_file(alias, workplace, project, scripted, account):
 
     output = workplace.claude_code(account, alias, TASK)
 
+    # It asks any model for the newest features, and the gateway repairs those that an older one rejects.
+    assert scripted.refusals == []
     assert_edited(output, project, scripted, account)
-    # It asks any model for the newest features, and gives up each one when it is refused in words it knows.
-    assert bool(scripted.refusals) == (alias == "test/older-messages")
 
 
 def cat(name):

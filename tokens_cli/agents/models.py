@@ -19,6 +19,7 @@ class Model(BaseModel):
     capabilities: list[str]
     endpoints: list[str]
     native_endpoints: list[str]
+    web_search: bool = False  # whether a request may declare it
 
 
 class _Listing(BaseModel):

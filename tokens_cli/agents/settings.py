@@ -73,6 +73,8 @@ def _codex(setup: Setup) -> str:
             "review_model": main.id,
             "model_context_window": main.context_window,
             **({"model_reasoning_effort": "medium"} if "reasoning" in main.capabilities else {}),
+            # Codex declares this tool in every request, and the gateway refuses a tool that has no price.
+            **({} if main.web_search else {"web_search": "disabled"}),
         },
         f"[model_providers.{_PROVIDER}]": {
             "name": _TITLE,
