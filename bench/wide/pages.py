@@ -129,10 +129,8 @@ def _admin_changes(visitor: Visitor) -> None:
     ask("POST /admin/requests/{request}/replay", json=visitor.site.log_line)
     for step in ("POST /admin/catalog/diff", "PUT /admin/catalog"):
         ask(step, content=visitor.site.catalog.read_bytes())
-    busiest = max(
-        ask("GET /admin/accounts/{account}/keys").json()["data"],
-        key=lambda key: float(key["spent_this_month_usd"]),
-    )
+    keys = ask("GET /admin/accounts/{account}/keys").json()["data"]
+    busiest = next(key for key in keys if key["name"] == "Key 0")  # it has a month of requests
     for cap in ("100000", None):
         ask("PATCH /admin/accounts/{account}/keys/{id}", busiest, json={"monthly_spend_cap_usd": cap})
     made = ask("POST /admin/admin-keys", json=named).json()

@@ -43,7 +43,8 @@ class Options:
 def run(options: Options) -> None:
     environment = dict(os.environ)
     os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")  # off EC2, asking for a role only times out
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in (signal.SIGINT, signal.SIGTERM):  # a script's background job starts with SIGINT ignored
+        signal.signal(stop, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as running:
         try:
             _start(options, environment, running)
