@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -38,7 +39,7 @@ _OTHERS = (
     "admin-keys list",
     "actions",
     "plans ending --days 40",
-    "accounts show Bench",
+    "accounts show 'Bench 0'",
     "requests list {account}",
     "requests show {request}",
     "requests replay {request} --file log.json",
@@ -89,7 +90,7 @@ class Shell:
         self._folder = site.folder
 
     def run(self, step: str, options: Sequence[str] = ("--data", "data")) -> bytes:
-        command = [sys.executable, "-m", "tokens_cli", *step.format(**self.ids).split(), *options]
+        command = [sys.executable, "-m", "tokens_cli", *shlex.split(step.format(**self.ids)), *options]
         with self.timings.of(f"`tokens {step}`"):
             done = subprocess.run(command, cwd=self._folder, capture_output=True, check=False)
         if done.returncode:
